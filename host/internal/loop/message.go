@@ -1,0 +1,89 @@
+package loop
+
+import (
+	"encoding/json"
+
+	"foundry/sdk/api"
+)
+
+// Role says who a message is from.
+type Role string
+
+// The roles in a history. The system prompt is not a message.
+const (
+	RoleUser      Role = "user"
+	RoleAssistant Role = "assistant"
+	RoleTool      Role = "tool"
+)
+
+// Message is one entry of a conversation. Its JSON is a stored format.
+type Message struct {
+	Role    Role          `json:"role"`
+	Content []api.Content `json:"content,omitempty"`
+
+	// Thinking is an assistant's reasoning, for people to read. What a provider
+	// needs back is in Native.
+	Thinking string  `json:"thinking,omitempty"`
+	Calls    []Call  `json:"calls,omitempty"`
+	Native   *Native `json:"native,omitempty"`
+
+	// CallID is the call that a tool message answers.
+	CallID  string `json:"callId,omitempty"`
+	IsError bool   `json:"isError,omitempty"`
+}
+
+// Text returns the message's text and JSON parts.
+func (m Message) Text() string { return api.PlainText(m.Content) }
+
+// Native is what a provider needs to see again of its own reply, such as signed
+// reasoning. It is sent only to the provider that made it.
+type Native struct {
+	Provider string          `json:"provider"`
+	Data     json.RawMessage `json:"data"`
+}
+
+// Call is a model's request to run a tool.
+type Call struct {
+	// ID is the host's own. A live model leaves it empty, and the loop mints it.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Input is always a JSON object, and {} when Invalid is set.
+	Input json.RawMessage `json:"input"`
+	// Invalid tells the model why its arguments could not be read. Such a call never runs.
+	Invalid string `json:"invalid,omitempty"`
+}
+
+// Result is the answer to a call, as the model will see it.
+type Result struct {
+	Content []api.Content
+	IsError bool
+}
+
+// Failure returns a result that tells the model what went wrong.
+func Failure(text string) Result {
+	return Result{Content: api.Text(text), IsError: true}
+}
+
+// Message returns the result as the answer to the call with this id.
+func (r Result) Message(callID string) Message {
+	return Message{Role: RoleTool, CallID: callID, Content: r.Content, IsError: r.IsError}
+}
+
+// OpenCalls returns the calls of the last assistant message that have no result yet.
+func OpenCalls(history []Message) []Call {
+	answered := map[string]bool{}
+	i := len(history) - 1
+	for ; i >= 0 && history[i].Role == RoleTool; i-- {
+		answered[history[i].CallID] = true
+	}
+	if i < 0 {
+		return nil
+	}
+	var open []Call
+	for _, call := range history[i].Calls {
+		if !answered[call.ID] {
+			open = append(open, call)
+		}
+	}
+	return open
+}
