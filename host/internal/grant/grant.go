@@ -1,0 +1,36 @@
+// Package grant decides what an untrusted plugin may reach: hosts, secrets and
+// files. Nothing is granted by default.
+//
+// It imports sdk/api and no engine, so that plugins and the browser can share it.
+package grant
+
+import "errors"
+
+// ErrTooLarge is wrapped by the error for a request, a response or a folder
+// listing that is over its limit.
+var ErrTooLarge = errors.New("too large")
+
+// The values of [Refusal.Kind].
+const (
+	KindNet    = "net"
+	KindSecret = "secret"
+	KindFile   = "file"
+)
+
+// Refusal is the error for anything that is not granted.
+type Refusal struct {
+	// Kind is [KindNet], [KindSecret] or [KindFile].
+	Kind string
+	// Target is "HOST:PORT", "METHOD HOST:PORT/PATH", a secret's name or a guest
+	// path. It never holds a query string or a secret's value.
+	Target string
+	// Reason completes "tried to reach TARGET, ...".
+	Reason string
+	// Allow is the narrowest natural net rule, or NAME@HOST for a secret, that
+	// would allow it. It is empty when there is no such rule.
+	Allow string
+}
+
+func (r *Refusal) Error() string {
+	return "tried to reach " + r.Target + ", " + r.Reason
+}
