@@ -1,0 +1,128 @@
+package sdk
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"foundry/sdk/api"
+	"foundry/sdk/internal/guest"
+)
+
+// Agent defines an agent: a prompt, and the parts that it works with.
+type Agent struct {
+	Name        string
+	Description string
+	// Prompt is the system prompt.
+	Prompt string
+	// Model is the key of a configured model to prefer over the default.
+	Model string
+	// MaxTurns lowers the host's limit on model requests in one run.
+	MaxTurns int
+
+	Tools            []Tool
+	ContextProviders []ContextProvider
+	Subscribers      []Subscriber
+
+	// Assemble, if set, adjusts the agent at the start of each run. Its error
+	// fails the run.
+	Assemble func(ctx context.Context, run *Assembly) error
+}
+
+func (a Agent) addTo(r *registry) {
+	spec := api.Agent{
+		Name:        a.Name,
+		Description: a.Description,
+		Prompt:      a.Prompt,
+		Model:       a.Model,
+		MaxTurns:    a.MaxTurns,
+		Assemble:    a.Assemble != nil,
+	}
+	for _, tool := range a.Tools {
+		tool.addTo(r)
+		spec.Tools = appendNew(spec.Tools, tool.Name())
+	}
+	for _, provider := range a.ContextProviders {
+		provider.addTo(r)
+		spec.ContextProviders = appendNew(spec.ContextProviders, provider.Name)
+	}
+	for _, subscriber := range a.Subscribers {
+		subscriber.addTo(r)
+		spec.Subscribers = appendNew(spec.Subscribers, subscriber.Name)
+	}
+	if !r.claim("agent", a.Name, spec, funcID(a.Assemble)) {
+		return
+	}
+	r.Manifest.Agents = append(r.Manifest.Agents, spec)
+	if a.Assemble != nil {
+		r.Handlers[guest.Route{Kind: api.KindAssemble, Name: a.Name}] = a.assemble
+	}
+}
+
+func appendNew(names []string, name string) []string {
+	if slices.Contains(names, name) {
+		return names
+	}
+	return append(names, name)
+}
+
+func (a Agent) assemble(ctx context.Context, input json.RawMessage) (any, error) {
+	var offered api.Assembly
+	if err := json.Unmarshal(input, &offered); err != nil {
+		return nil, err
+	}
+	run := Assembly{
+		Context:          RunOf(ctx).Context,
+		Prompt:           offered.Prompt,
+		Model:            offered.Model,
+		Tools:            offered.Tools,
+		ContextProviders: offered.ContextProviders,
+	}
+	if err := a.Assemble(ctx, &run); err != nil {
+		return nil, err
+	}
+	// A nil list would be sent as null, which could pass for "no change".
+	return api.Assembly{
+		Prompt:           run.Prompt,
+		Model:            run.Model,
+		Tools:            append([]string{}, run.Tools...),
+		ContextProviders: append([]string{}, run.ContextProviders...),
+	}, nil
+}
+
+// Assembly is what an agent will use for one run. It arrives with the defaults.
+type Assembly struct {
+	// Context is the instance's context overlaid with the run's, as in [Run].
+	// Changing it has no effect.
+	Context map[string]any
+
+	Prompt string
+	// Model is the key of a configured model. Empty means the default.
+	Model string
+	// Tools and ContextProviders are names, those of other attached plugins
+	// included. Names may be taken out, but none added.
+	Tools            []string
+	ContextProviders []string
+}
+
+// Droppable is a part that a run can do without: a [Tool] or a [ContextProvider].
+type Droppable interface {
+	dropFrom(*Assembly)
+}
+
+// Drop leaves tools and context providers out of the run.
+func (a *Assembly) Drop(parts ...Droppable) {
+	for _, part := range parts {
+		part.dropFrom(a)
+	}
+}
+
+func (t Tool) dropFrom(a *Assembly) { a.Tools = without(a.Tools, t.Name()) }
+
+func (p ContextProvider) dropFrom(a *Assembly) {
+	a.ContextProviders = without(a.ContextProviders, p.Name)
+}
+
+func without(names []string, name string) []string {
+	return slices.DeleteFunc(names, func(n string) bool { return n == name })
+}

@@ -1,0 +1,42 @@
+package guest
+
+import (
+	"context"
+	"errors"
+)
+
+var errNoHost = errors.New("the host cannot be reached during init: do this in a tool, a context provider, a subscriber or Assemble")
+
+// active is nil between calls. An instance answers one call at a time.
+var active *Call
+
+// Current returns the call in progress, whatever the context, so that code
+// which drops its context still reaches the host.
+func Current(context.Context) (*Call, error) {
+	if active == nil {
+		return nil, errNoHost
+	}
+	return active, nil
+}
+
+func enter(ctx context.Context, call *Call) (_ context.Context, leave func()) {
+	active = call
+	return ctx, func() { active = nil }
+}
+
+//go:wasmexport foundry_manifest
+func foundryManifest() int32 {
+	manifest, err := Marshal(Registered.Manifest)
+	if err != nil {
+		errorSet(writeBlock([]byte(err.Error())))
+		return 1
+	}
+	writeOutput(manifest)
+	return 0
+}
+
+//go:wasmexport foundry_call
+func foundryCall() int32 {
+	writeOutput(Registered.Serve(context.Background(), extism{}, readInput()))
+	return 0
+}
