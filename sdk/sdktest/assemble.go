@@ -1,0 +1,64 @@
+package sdktest
+
+import (
+	"fmt"
+	"slices"
+
+	"foundry/sdk"
+	"foundry/sdk/api"
+)
+
+// Assemble returns what an agent would use for the host's run: its defaults,
+// after its Assemble function, if it has one. It does not limit [Host.Call].
+func (h *Host) Assemble(agent string) (sdk.Assembly, error) {
+	manifest := h.plugin.Manifest
+	i := slices.IndexFunc(manifest.Agents, func(a api.Agent) bool { return a.Name == agent })
+	if i < 0 {
+		return sdk.Assembly{}, fmt.Errorf("the plugin has no agent named %q", agent)
+	}
+	offered := defaults(manifest, manifest.Agents[i])
+	chosen := offered
+	if manifest.Agents[i].Assemble {
+		as := *h
+		as.Run.Agent = agent
+		var err error
+		if chosen, err = dispatch[api.Assembly](&as, api.KindAssemble, agent, offered, false); err != nil {
+			return sdk.Assembly{}, err
+		}
+	}
+	for _, lists := range [][2][]string{{chosen.Tools, offered.Tools}, {chosen.ContextProviders, offered.ContextProviders}} {
+		for _, name := range lists[0] {
+			if !slices.Contains(lists[1], name) {
+				return sdk.Assembly{}, fmt.Errorf("agent %q added %q, but Assemble may only leave names out", agent, name)
+			}
+		}
+	}
+	return sdk.Assembly{
+		Context:          sdk.RunOf(h.Context()).Context,
+		Prompt:           chosen.Prompt,
+		Model:            chosen.Model,
+		Tools:            chosen.Tools,
+		ContextProviders: chosen.ContextProviders,
+	}, nil
+}
+
+// defaults gives an agent the parts that it lists, and those that no agent does.
+func defaults(manifest api.Manifest, agent api.Agent) api.Assembly {
+	var listedTools, listedProviders []string
+	for _, a := range manifest.Agents {
+		listedTools = append(listedTools, a.Tools...)
+		listedProviders = append(listedProviders, a.ContextProviders...)
+	}
+	assembly := api.Assembly{Prompt: agent.Prompt, Model: agent.Model}
+	for _, tool := range manifest.Tools {
+		if slices.Contains(agent.Tools, tool.Name) || !slices.Contains(listedTools, tool.Name) {
+			assembly.Tools = append(assembly.Tools, tool.Name)
+		}
+	}
+	for _, provider := range manifest.ContextProviders {
+		if slices.Contains(agent.ContextProviders, provider.Name) || !slices.Contains(listedProviders, provider.Name) {
+			assembly.ContextProviders = append(assembly.ContextProviders, provider.Name)
+		}
+	}
+	return assembly
+}

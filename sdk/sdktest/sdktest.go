@@ -1,0 +1,271 @@
+// Package sdktest runs the plugin that a test's package registers, natively,
+// under plain go test. Calls go through the same JSON dispatch as in wasm, to a
+// stand-in for the host that keeps the host's rules and limits.
+//
+// Files are not simulated: package os reaches the real file system.
+//
+// It imports only the standard library and the SDK.
+package sdktest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"foundry/sdk"
+	"foundry/sdk/api"
+	"foundry/sdk/internal/guest"
+)
+
+// Host stands in for Foundry. Set its fields before or between calls. Its
+// methods may be called concurrently, and a copy of a Host shares its state,
+// events and logs, so a copy with another Run is a second user.
+type Host struct {
+	// Run is what [sdk.RunOf] reports. Its ConversationID and InstanceID select
+	// the state. While its CallID is empty, each call gets a new one.
+	Run sdk.Run
+	// Settings override the defaults of the plugin's settings.
+	Settings map[string]string
+	// Secrets are the values of the granted secrets. Unless one is raw, the
+	// plugin sees a placeholder and HTTP sees the value.
+	Secrets map[string]string
+	// HTTP answers each request that the manifest asks for. Others are refused,
+	// and so are all while it is nil.
+	HTTP http.Handler
+
+	t       testing.TB
+	plugin  *guest.Plugin
+	state   *store
+	journal *journal
+}
+
+// journal is what the plugin has said to the host.
+type journal struct {
+	sync.Mutex
+	serial int64
+	events []sdk.Event
+	logs   []string
+}
+
+func (j *journal) next() int64 {
+	j.Lock()
+	defer j.Unlock()
+	j.serial++
+	return j.serial
+}
+
+// New returns a host with empty state, which no other host shares.
+func New(t testing.TB) *Host {
+	h := &Host{
+		Run:      sdk.Run{ID: "run-1", ConversationID: "conversation-1", InstanceID: "instance-1", Agent: "default"},
+		Settings: map[string]string{},
+		Secrets:  map[string]string{},
+		t:        t,
+		plugin:   guest.Registered,
+		state:    &store{scopes: map[scopeID]*scope{}},
+		journal:  &journal{},
+	}
+	if agents := h.plugin.Manifest.Agents; len(agents) > 0 {
+		h.Run.Agent = agents[0].Name
+	}
+	return h
+}
+
+// Manifest returns what the plugin has registered. Do not change it.
+func (h *Host) Manifest() api.Manifest { return h.plugin.Manifest }
+
+// Result is what a tool returned.
+type Result api.Result
+
+// Text returns the text and JSON parts, a line to each.
+func (r Result) Text() string { return api.PlainText(r.Content) }
+
+// Decode reads the first JSON part into v.
+func (r Result) Decode(v any) error {
+	for _, part := range r.Content {
+		if part.Type == api.ContentJSON {
+			return guest.Unmarshal(part.JSON, v)
+		}
+	}
+	return fmt.Errorf("the result has no JSON part: %s", r.Text())
+}
+
+// Call calls a tool as the model would, and returns its result or the error
+// that the model would see. An input of type string is JSON text, nil is {},
+// and anything else is encoded. No approval is asked for.
+//
+// The input is first checked against the schema's type, enum, minimum, items,
+// properties, required and additionalProperties.
+func (h *Host) Call(tool string, input any) (Result, error) {
+	tools := h.plugin.Manifest.Tools
+	i := slices.IndexFunc(tools, func(t api.Tool) bool { return t.Name == tool })
+	if i < 0 {
+		return Result{}, fmt.Errorf("the plugin has no tool named %q", tool)
+	}
+	arguments, err := toJSON(input)
+	if err == nil {
+		err = validate(tools[i].InputSchema, arguments)
+	}
+	if err != nil {
+		return Result{}, fmt.Errorf("invalid input: %w", err)
+	}
+	return dispatch[Result](h, api.KindTool, tool, arguments, tools[i].ReadOnly)
+}
+
+// MustCall is [Host.Call] for a call that should succeed: an error ends the test.
+func (h *Host) MustCall(tool string, input any) Result {
+	h.t.Helper()
+	result, err := h.Call(tool, input)
+	if err != nil {
+		h.t.Fatalf("tool %s: %v", tool, err)
+	}
+	return result
+}
+
+// Provide reads a context provider.
+func (h *Host) Provide(provider string, req sdk.ContextRequest) (string, error) {
+	req.Turn = max(req.Turn, 1)
+	result, err := dispatch[Result](h, api.KindContext, provider, req, true)
+	return result.Text(), err
+}
+
+// Event makes the next event of the host's run, for [Host.Deliver]. Its data is
+// given like the input of [Host.Call].
+func (h *Host) Event(eventType string, data any) sdk.Event {
+	h.t.Helper()
+	encoded, err := toJSON(data)
+	if err != nil {
+		h.t.Fatalf("the data of event %s: %v", eventType, err)
+	}
+	return h.newEvent(eventType, encoded)
+}
+
+// Deliver gives an event, as it is, to each subscriber that asks for its type,
+// and stops at the first error. The host may deliver an event twice: try that.
+func (h *Host) Deliver(event sdk.Event) error {
+	for _, subscriber := range h.plugin.Manifest.Subscribers {
+		if !api.MatchEvent(subscriber.Events, event.Type) {
+			continue
+		}
+		if _, err := dispatch[struct{}](h, api.KindEvent, subscriber.Name, event, false); err != nil {
+			return fmt.Errorf("subscriber %s: %w", subscriber.Name, err)
+		}
+	}
+	return nil
+}
+
+// Events returns what the plugin has emitted. Each type begins with
+// "plugin.NAME.", where NAME is from the plugin's [sdk.Info], or else "test".
+func (h *Host) Events() []sdk.Event {
+	h.journal.Lock()
+	defer h.journal.Unlock()
+	return slices.Clone(h.journal.events)
+}
+
+// Logs returns what the plugin has logged, as "LEVEL: MESSAGE".
+func (h *Host) Logs() []string {
+	h.journal.Lock()
+	defer h.journal.Unlock()
+	return slices.Clone(h.journal.logs)
+}
+
+// Context returns the context of a call that may write. Use it to set up or
+// check state, or to call one of the plugin's functions directly.
+func (h *Host) Context() context.Context {
+	h.t.Helper()
+	run, err := h.wireRun()
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	return guest.WithCall(h.t.Context(), &guest.Call{Host: &session{host: *h}, Run: run})
+}
+
+// dispatch makes one call whose output is a T.
+func dispatch[T any](h *Host, kind api.Kind, name string, input any, readOnly bool) (T, error) {
+	var reply struct {
+		Output T          `json:"output"`
+		Error  *api.Error `json:"error"`
+	}
+	request, err := h.request(kind, name, input)
+	if err != nil {
+		return reply.Output, err
+	}
+	answer := h.plugin.Serve(h.t.Context(), &session{host: *h, readOnly: readOnly}, request)
+	if err := json.Unmarshal(answer, &reply); err != nil {
+		return reply.Output, err
+	}
+	if reply.Error != nil {
+		return reply.Output, reply.Error
+	}
+	return reply.Output, nil
+}
+
+func (h *Host) request(kind api.Kind, name string, input any) ([]byte, error) {
+	for _, setting := range h.plugin.Manifest.Settings {
+		if setting.Required && cmp.Or(h.Settings[setting.Name], setting.Default) == "" {
+			return nil, fmt.Errorf("the setting %q is required; put it in Host.Settings", setting.Name)
+		}
+	}
+	run, err := h.wireRun()
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := guest.Marshal(input)
+	if err != nil {
+		return nil, err
+	}
+	return guest.Marshal(api.Call{Kind: kind, Name: name, Input: encoded, Run: run})
+}
+
+func (h *Host) wireRun() (run api.Run, err error) {
+	run = api.Run{
+		ID:             h.Run.ID,
+		ConversationID: h.Run.ConversationID,
+		InstanceID:     h.Run.InstanceID,
+		Agent:          h.Run.Agent,
+		Owner:          h.Run.Owner,
+		CallID:         cmp.Or(h.Run.CallID, fmt.Sprint("call-", h.journal.next())),
+	}
+	if run.InstanceContext, err = guest.Marshal(h.Run.InstanceContext); err != nil {
+		return run, fmt.Errorf("the instance's context: %w", err)
+	}
+	if run.Context, err = guest.Marshal(h.Run.Context); err != nil {
+		return run, fmt.Errorf("the run's context: %w", err)
+	}
+	return run, nil
+}
+
+func (h *Host) newEvent(eventType string, data json.RawMessage) sdk.Event {
+	sequence := h.journal.next()
+	category, _, _ := strings.Cut(eventType, ".")
+	return sdk.Event{
+		ID:             fmt.Sprint("event-", sequence),
+		Sequence:       sequence,
+		Timestamp:      time.Now().UTC(),
+		Type:           eventType,
+		Category:       category,
+		Agent:          h.Run.Agent,
+		ConversationID: h.Run.ConversationID,
+		RunID:          h.Run.ID,
+		Data:           data,
+	}
+}
+
+func toJSON(v any) (json.RawMessage, error) {
+	switch v := v.(type) {
+	case nil:
+		return json.RawMessage("{}"), nil
+	case string:
+		var checked json.RawMessage
+		err := json.Unmarshal([]byte(v), &checked)
+		return checked, err
+	}
+	return guest.Marshal(v)
+}
