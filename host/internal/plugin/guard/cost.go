@@ -1,0 +1,83 @@
+package guard
+
+// Fuel. A unit is one plain instruction.
+const (
+	// quantum is what a guest spends between yields: some tens of microseconds
+	// of ordinary code, and a few milliseconds if every load misses the cache.
+	quantum = 1 << 18
+	// maxRun is the most fuel on a path between two charges.
+	maxRun = 1 << 13
+	// maxFree is the most that a function with no calls may spend uncharged.
+	// Its caller pays fuelCall for it.
+	maxFree  = 64
+	fuelCall = 16
+	// fuelAccessor is for an import that moves one word.
+	fuelAccessor = 512
+	// A bulk operation costs its length, shifted right. Neither shift lets the
+	// countdown wrap.
+	shiftBytes    = 3
+	shiftElements = 1
+)
+
+var classFuel = [...]int64{classPlain: 1, classAccess: 4, classSlow: 4, classVector: 2}
+
+// Native stack.
+const (
+	// frameOverhead is for the return address, saved registers and contexts.
+	frameOverhead = 128
+	// A value is taken to stay in a register while it is among the top
+	// operandRegisters operands, or in a local for fewer than registerLife
+	// instructions, unless a call or a branch comes first.
+	operandRegisters = 6
+	registerLife     = 12
+	// bulkSlots is for the values that wazero keeps around a call of memmove.
+	bulkSlots = 4
+)
+
+// The price of compiling, in about a nanosecond of wazero's compiler.
+// BenchmarkCompileWorst compiles the largest accepted function of each shape
+// that these were fitted to.
+const (
+	priceFunction = 10_000
+	priceLocal    = 20
+	priceGlobal   = 20 // for each function
+	priceValue    = 1_000
+	priceCall     = 2_000
+	priceIndirect = 10_000
+	priceReload   = 200 // of each mutable global after each call
+	priceCheck    = 15_000
+	priceBlock    = 1_000
+	priceEdge     = 1_000
+	priceLookup   = 10  // for each block searched
+	priceBound    = 50  // for each checked address, in each block
+	priceLive     = 50  // for each live value, in each block and on each edge
+	pricePhi      = 300 // for each arrival
+	pricePhiPair  = 2   // for each pair of one block's parameters, on each arrival
+)
+
+var classPrice = [...]int64{classPlain: 300, classAccess: 3_000, classSlow: 3_000, classVector: 3_000}
+
+// shapeCost prices the parts of compiling that grow with the square of
+// something. It needs the counts that traceLocals leaves.
+func (g *graph) shapeCost() (cost int64) {
+	size := int64(len(g.edges))
+	for i := range g.blocks {
+		b := &g.blocks[i]
+		params, live := int64(b.phis), int64(b.live)
+		if b.loop {
+			params = live // wazero finds out only later which of them change.
+		}
+		for e := b.arrivals; e != none; e = g.edges[e].next {
+			cost += pricePhiPair * params * params
+		}
+		cost += int64(b.checks) * 4 * (priceLive*live + priceBound*int64(b.bounds))
+		size += 3 * int64(b.checks)
+	}
+	return cost + size*size
+}
+
+// fixedCost prices what wazero does for a module whatever its code holds.
+func (m *module) fixedCost() int64 {
+	globals := int64(m.globalCount() + len(m.referenced))
+	return priceGlobal * globals * int64(len(m.funcTypes))
+}

@@ -1,0 +1,122 @@
+package guard
+
+// spend subtracts from a counter the operand that amount pushes.
+func spend(out buffer, counter uint32, amount buffer) buffer {
+	return out.op(opGlobalGet, counter).raw(amount...).raw(opI32Sub).op(opGlobalSet, counter)
+}
+
+func spendFixed(out buffer, counter uint32, amount int64) buffer {
+	var room [8]byte
+	return spend(out, counter, buffer(room[:0]).i32(amount))
+}
+
+// checkIfNegative calls the check function if the top operand is negative.
+func (m *module) checkIfNegative(out buffer) buffer {
+	return out.i32(0).raw(opI32LtS, opIf, typeEmpty).op(opCall, m.checkFunc()).raw(opEnd)
+}
+
+func (m *module) charge(out buffer, fuel int64) buffer {
+	out = spendFixed(out, m.fuelGlobal(), fuel)
+	return m.checkIfNegative(out.op(opGlobalGet, m.fuelGlobal()))
+}
+
+// metered writes a function's locals and code with its edits made. A function
+// that calls gets its code wrapped in a block of type wrapper, which takes over
+// the function's label, so that every way out gives the frame back. One that
+// does not is always the top frame, and is not counted.
+func (m *module) metered(out buffer, b *body, wrapper buffer) buffer {
+	if b.needsScratch {
+		locals := vectorOf(b.locals)
+		locals.add(buffer{1, typeI32})
+		out = out.raw(locals.encode()...)
+	} else {
+		out = out.raw(b.locals...)
+	}
+	switch {
+	case b.calls:
+		out = spendFixed(out, m.fuelGlobal(), b.fuel)
+		out = spendFixed(out, m.stackGlobal(), min(b.frame, maxStack+1))
+		out = m.checkIfNegative(out.op(opGlobalGet, m.fuelGlobal()).op(opGlobalGet, m.stackGlobal()).raw(opI32Or))
+		out = out.raw(opBlock).raw(wrapper...)
+	case b.fuel > maxFree:
+		out = m.charge(out, b.fuel)
+	}
+	var done uint32
+	for _, e := range b.edits {
+		out = m.apply(out.raw(b.code[done:e.start]...), b, e)
+		done = e.end
+	}
+	out = out.raw(b.code[done:]...)
+	if b.calls {
+		out = out.op(opGlobalGet, m.stackGlobal()).i32(min(b.frame, maxStack+1)).raw(opI32Add).op(opGlobalSet, m.stackGlobal()).raw(opEnd)
+	}
+	return out
+}
+
+func (m *module) apply(out buffer, b *body, e edit) buffer {
+	switch e.kind {
+	case editCall:
+		return out.op(opCall, e.value)
+	case editReference:
+		return out.op(opGlobalGet, e.value)
+	case editReturn:
+		if !b.calls {
+			return out.raw(opReturn)
+		}
+		return out.op(opBr, e.value)
+	case editLength:
+		out = out.op(opLocalTee, b.scratch)
+		out = spend(out, m.fuelGlobal(), buffer{}.op(opLocalGet, b.scratch).i32(int64(e.value)).raw(opI32ShrU))
+		return m.checkIfNegative(out.op(opGlobalGet, m.fuelGlobal()))
+	default:
+		return m.charge(out, int64(e.value))
+	}
+}
+
+// noLocals starts the body of a function that has only its parameters.
+func noLocals() buffer { return buffer{0} }
+
+// checkBody is the function that runs when either counter is negative.
+func (m *module) checkBody() buffer {
+	return noLocals().
+		op(opGlobalGet, m.stackGlobal()).i32(0).raw(opI32LtS, opIf, typeEmpty).
+		i32(int64(LimitStack)).op(opCall, m.exceededFunc()).raw(opUnreachable, opEnd).
+		op(opCall, m.yieldFunc()).
+		i32(quantum).op(opGlobalSet, m.fuelGlobal()).raw(opEnd)
+}
+
+func (m *module) initBody() buffer {
+	out := noLocals()
+	for _, f := range m.initializers {
+		sig := m.signatureOf(f)
+		for range sig.params {
+			out = out.i32(0)
+		}
+		out = out.op(opCall, m.moved(f))
+		for range sig.results {
+			out = out.raw(opDrop)
+		}
+	}
+	return out.raw(opEnd)
+}
+
+// accessors are the imports of extism:host/env that take constant time. A guest
+// calls them for every eight bytes of its input and output.
+var accessors = map[string]bool{
+	"load_u8": true, "load_u64": true, "store_u8": true, "store_u64": true,
+	"input_load_u8": true, "input_load_u64": true, "input_length": true,
+}
+
+// thunkBody is the function that stands for an imported one.
+func (m *module) thunkBody(imp Import, function uint32) buffer {
+	out := noLocals()
+	if imp.Module == extismNamespace && accessors[imp.Name] {
+		out = m.charge(out, fuelAccessor)
+	} else {
+		out = out.op(opCall, m.checkFunc())
+	}
+	for i := range imp.Params {
+		out = out.op(opLocalGet, uint32(i))
+	}
+	return out.op(opCall, function).raw(opEnd)
+}

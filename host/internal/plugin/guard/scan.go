@@ -1,0 +1,372 @@
+package guard
+
+import (
+	"errors"
+	"slices"
+)
+
+// A body is a function's code, and what the guard will do to it.
+type body struct {
+	locals, code []byte // the declarations with their count, and the instructions
+	edits        []edit // in the order of their offsets
+	scratch      uint32 // the first index that is free for a local
+	needsScratch bool
+	calls        bool
+	fuel         int64 // charged on entry
+	frame        int64 // bytes of native stack
+	cost         int64 // of compiling
+}
+
+// An edit replaces code[start:end], which may be empty.
+type edit struct {
+	start, end uint32
+	kind       editKind
+	value      uint32
+}
+
+type editKind byte
+
+const (
+	editCall      editKind = iota // call the function value
+	editReference                 // read the global value
+	editReturn                    // branch to the label value, and so past the epilogue
+	editCharge                    // charge value; while scanning, value is the block that pays
+	editFixed                     // charge value
+	editLength                    // charge the top operand, shifted right by value
+)
+
+// A label is an open block, loop or if, or the function itself.
+type label struct {
+	op              uint16
+	params, results int
+	height          int   // of the operands beneath it
+	first           int32 // the first block that starts inside it
+	arrivals        int32 // the edges so far that lead to its end
+	condition       int32 // the block that skips an if with no else so far, or none
+}
+
+// A scanner reads functions into flow graphs. It sees code that is not yet
+// validated. One scanner serves a whole module, to reuse its slices.
+type scanner struct {
+	m *module
+	r reader
+	graph
+	body
+
+	labels   []label
+	height   int   // of the operand stack
+	spilled  int   // the operands below this height have been given a slot
+	slots    int64 // for values that are not in locals
+	widest   int   // the most arguments and results of one call
+	vectors  bool
+	previous instruction
+}
+
+func (s *scanner) scan(sig signature, code []byte) (body, error) {
+	if len(code) > maxFunctionBytes {
+		return body{}, tooMany("bytes", int64(len(code)), maxFunctionBytes)
+	}
+	*s = scanner{m: s.m, r: reader{data: code}, graph: s.emptied(), body: body{edits: s.edits[:0]}, labels: s.labels[:0]}
+	s.readLocals(sig)
+	s.locals, s.code = code[:s.r.pos], code[s.r.pos:]
+	s.r.data, s.r.pos = s.code, 0
+	s.labels = append(s.labels, label{op: opBlock, results: len(sig.results), arrivals: none, condition: none})
+	s.open(none, 0).charged = true
+	s.slots = int64(len(sig.params))
+
+	var in instruction
+	for len(s.labels) > 0 && s.r.err == nil {
+		start := s.r.pos
+		if s.m.instruction(&s.r, &in); s.r.err != nil {
+			break
+		}
+		s.step(&in, start)
+		s.previous = in
+		s.checkLimits()
+	}
+	if err := s.r.finish(); err != nil {
+		return body{}, err
+	}
+	flowCost, flowBytes := s.traceLocals(maxFunctionCost - s.cost)
+	if s.cost += flowCost + s.shapeCost(); s.cost > maxFunctionCost {
+		return body{}, errTooComplex
+	}
+	s.settle(flowBytes)
+	b := s.body
+	b.edits = slices.Clone(b.edits)
+	return b, nil
+}
+
+var errTooComplex = errors.New("it would take too long to compile, for its mix of branches, locals and calls; build with optimisation, or split the function")
+
+func (s *scanner) readLocals(sig signature) {
+	for _, t := range sig.params {
+		s.declare(t, 1)
+	}
+	s.vectors = slices.Contains(sig.params, typeV128)
+	for range s.r.count("locals", maxLocals) {
+		n, t := int64(s.r.u32()), s.r.valueType()
+		if total := n + int64(len(s.variables)); total > maxLocals {
+			s.r.fail(tooMany("locals", total, maxLocals))
+			return
+		}
+		s.declare(t, int(n))
+		s.vectors = s.vectors || t == typeV128
+	}
+	s.scratch = uint32(len(s.variables))
+	s.cost = priceFunction + priceLocal*int64(len(s.variables)) + priceValue*int64(len(sig.params)+len(sig.results))
+}
+
+func (s *scanner) checkLimits() {
+	switch {
+	case len(s.labels) > maxNesting:
+		s.r.fail(tooMany("nested blocks", int64(len(s.labels)), maxNesting))
+	case s.height > maxOperands:
+		s.r.fail(tooMany("operands on the stack", int64(s.height), maxOperands))
+	case len(s.blocks)+len(s.edges)/2 > maxBlocks:
+		s.r.fail(tooMany("branches", int64(len(s.blocks)+len(s.edges)/2), maxBlocks))
+	case s.cost > maxFunctionCost:
+		s.r.fail(errTooComplex)
+	}
+}
+
+func (s *scanner) edit(start, end int, kind editKind, value uint32) {
+	s.edits = append(s.edits, edit{uint32(start), uint32(end), kind, value})
+}
+
+// step takes in the instruction that lies between start and the reader.
+func (s *scanner) step(in *instruction, start int) {
+	if b := s.current(); b.run+b.fuel > maxRun {
+		s.open(s.link(none), s.here()+1)
+		s.charge(start)
+	}
+	s.current().fuel += classFuel[in.class]
+	s.cost += classPrice[in.class]
+	s.clock++
+	if in.op <= opReturn {
+		s.control(in, start)
+		return
+	}
+	s.pop(in.pops)
+	switch in.op {
+	case opCall:
+		s.edit(start, s.r.pos, editCall, s.m.moved(in.index))
+		s.call(in)
+	case opCallIndirect:
+		s.cost += priceIndirect
+		s.call(in)
+	case opRefFunc:
+		s.edit(start, s.r.pos, editReference, s.m.reference(in.index))
+		s.lookUp()
+	case opGlobalGet:
+		s.lookUp()
+	case opLocalGet, opLocalSet, opLocalTee:
+		s.local(in)
+	case opMemoryGrow, opTableGrow:
+		s.edit(start, start, editFixed, quantum)
+		s.check()
+	case opMemoryInit, opMemoryCopy, opMemoryFill:
+		s.bulk(start, shiftBytes)
+	case opTableInit, opTableCopy, opTableFill:
+		s.bulk(start, shiftElements)
+	}
+	if in.class == classAccess {
+		s.current().bounds++
+		s.lookUp()
+		s.lookUp()
+	}
+	s.vectors = s.vectors || in.op>>8 == prefixSIMD
+	s.push(in.pushes)
+}
+
+func (s *scanner) local(in *instruction) {
+	switch {
+	case int64(in.index) >= int64(len(s.variables)):
+		s.r.malformed("unknown local %d", in.index)
+	case in.op == opLocalGet:
+		s.lookUp()
+		s.use(in.index)
+	default:
+		s.define(in.index)
+	}
+}
+
+// lookUp prices wazero's search for a value through the blocks that lead here.
+func (s *scanner) lookUp() { s.cost += priceLookup * int64(s.current().chain) }
+
+func (s *scanner) call(in *instruction) {
+	s.calls = true
+	s.widest = max(s.widest, in.pops+in.pushes)
+	s.current().fuel += fuelCall + int64(in.pops+in.pushes)
+	s.cost += priceValue * int64(in.pops+in.pushes)
+	s.clobber()
+}
+
+// clobber notes a native call, which no value survives in a register.
+func (s *scanner) clobber() {
+	s.cost += priceCall + priceReload*int64(s.m.mutableGlobals) + priceLive*int64(s.height)
+	s.clock += registerLife
+	s.spill()
+}
+
+// check notes a test of the countdown, which has branches and a call of its own.
+func (s *scanner) check() {
+	s.current().checks++
+	s.cost += priceCheck
+	s.clobber()
+}
+
+// charge makes the current block, which starts at an offset, pay for itself.
+func (s *scanner) charge(offset int) {
+	b := s.current()
+	b.charged, b.run, b.chain = true, 0, 1
+	s.edit(offset, offset, editCharge, uint32(s.here()))
+	s.check()
+}
+
+func (s *scanner) bulk(start int, shift uint32) {
+	s.current().fuel += fuelCall
+	s.slots += bulkSlots
+	if fuel := s.previous.index >> shift; s.previous.op == opI32Const && fuel <= maxRun/8 {
+		s.current().fuel += int64(fuel)
+		s.current().checks++
+		s.cost += priceCheck
+		s.clobber()
+		return
+	}
+	s.needsScratch = true
+	s.edit(start, start, editLength, shift)
+	s.check()
+	s.check() // wazero's fill is a loop of about the same shape.
+}
+
+func (s *scanner) pop(n int) {
+	// Unreachable code may take operands that are not there.
+	s.height = max(s.height-n, s.labels[len(s.labels)-1].height)
+	s.spilled = min(s.spilled, s.height)
+}
+
+func (s *scanner) push(n int) {
+	s.height += n
+	if excess := s.height - s.spilled - operandRegisters; excess > 0 {
+		s.slots += int64(excess)
+		s.spilled += excess
+	}
+}
+
+func (s *scanner) spill() {
+	s.slots += int64(s.height - s.spilled)
+	s.spilled = s.height
+}
+
+func (s *scanner) control(in *instruction, start int) {
+	top := &s.labels[len(s.labels)-1]
+	switch in.op {
+	case opBlock, opLoop, opIf:
+		s.enter(in)
+	case opElse:
+		if top.op != opIf {
+			s.r.malformed("an else without an if")
+			return
+		}
+		top.arrivals = s.link(top.arrivals)
+		arrival := s.linkFrom(top.condition, none)
+		top.op, top.condition = opElse, none
+		s.resume(top.height, top.params, arrival, s.here()+1)
+	case opEnd:
+		arrivals := s.linkFrom(top.condition, s.link(top.arrivals))
+		s.resume(top.height, top.results, arrivals, top.first)
+		s.labels = s.labels[:len(s.labels)-1]
+	case opBrIf:
+		s.pop(1)
+		s.branch(in.index)
+		s.resume(s.height, 0, s.link(none), s.here()+1)
+	case opBrTable:
+		s.pop(1)
+		for i := uint32(0); i <= in.index && s.r.err == nil; i++ {
+			s.cost += priceBlock + priceBound*int64(s.current().bounds)
+			s.branch(s.r.u32())
+		}
+		s.resume(top.height, 0, none, s.here()+1)
+	case opReturn:
+		in.index = uint32(len(s.labels) - 1)
+		s.edit(start, s.r.pos, editReturn, in.index)
+		fallthrough
+	case opBr:
+		s.branch(in.index)
+		fallthrough
+	case opUnreachable:
+		s.resume(top.height, 0, none, s.here()+1)
+	}
+}
+
+func (s *scanner) enter(in *instruction) {
+	l := label{op: in.op, params: in.pops, results: in.pushes, first: s.here(), arrivals: none, condition: none}
+	if in.op == opIf {
+		s.pop(1)
+		l.condition = s.here()
+	}
+	s.pop(l.params)
+	l.height = s.height
+	s.cost += priceValue * int64(l.params+l.results)
+	if in.op == opBlock {
+		s.push(l.params)
+	} else {
+		l.first++
+		s.resume(l.height, l.params, s.link(none), l.first)
+	}
+	if in.op == opLoop {
+		s.current().loop = true
+		s.charge(s.r.pos)
+	}
+	s.labels = append(s.labels, l)
+}
+
+func (s *scanner) branch(depth uint32) {
+	if int64(depth) >= int64(len(s.labels)) {
+		s.r.malformed("unknown label %d", depth)
+		return
+	}
+	l := &s.labels[len(s.labels)-1-int(depth)]
+	carried := l.results
+	if l.op == opLoop {
+		carried = l.params
+		head := &s.blocks[l.first]
+		head.arrivals, head.last = s.link(head.arrivals), s.here()
+	} else {
+		l.arrivals = s.link(l.arrivals)
+	}
+	s.current().fuel += int64(carried)
+	s.cost += priceEdge + priceValue*int64(carried) + pricePhiPair*int64(carried*carried)
+}
+
+// resume starts a block with values on top of height operands.
+func (s *scanner) resume(height, values int, arrivals, first int32) {
+	s.height, s.spilled = height, min(s.spilled, height)
+	s.spill()
+	s.push(values)
+	s.spill()
+	b := s.open(arrivals, first)
+	b.fuel += int64(values)
+	s.cost += priceBlock + priceBound*int64(b.bounds) + priceLive*int64(s.height) +
+		priceValue*int64(values) + pricePhiPair*int64(values*values)
+}
+
+// settle fills in what is known only once the whole function has been read.
+func (s *scanner) settle(localBytes int64) {
+	longest := s.longestPaths()
+	s.fuel = s.blocks[0].ahead
+	for i, e := range s.edits {
+		if e.kind == editCharge {
+			s.edits[i].value = uint32(s.blocks[e.value].ahead)
+		}
+	}
+	slot := int64(8)
+	if s.vectors {
+		slot = 16
+	}
+	// Work that is paid for before a call may be done after it, and a deep
+	// stack can unwind with no check between frames. Counting that work as
+	// stack bounds it.
+	s.frame = frameOverhead + localBytes + slot*(s.slots+int64(s.widest)) + longest
+}
