@@ -116,14 +116,22 @@ func (s *Scrubber) inName(name string) bool {
 		slices.ContainsFunc(s.lowered, func(value string) bool { return strings.Contains(lower, value) })
 }
 
-// scrub replaces the leftmost, longest forms in in[:end], and returns nil if
-// there are none. Unless in is final, it ends before what more text could make
-// into a form, or into a longer one.
+// scrub replaces the forms in in[:end], and returns nil if there are none.
+// Unless in is final, it ends before what more text could make into a form, or
+// into a longer one.
+//
+// Forms that overlap are all replaced. Otherwise a plugin that knows one value
+// could have it swallow the start of another, and read the rest.
 func scrub[T text](s *Scrubber, in T, final bool) (out []byte, end int) {
 	if s == nil {
 		return nil, len(in)
 	}
-	copied := 0
+	var (
+		copied   int    // out stands for in[:copied]
+		last     string // the last placeholder in out
+		runStart int    // where the last run of overlapping forms starts in in
+		runOut   int    // and in out
+	)
 	for ; end < len(in); end++ {
 		pair := uint16(in[end]) << 8
 		if end+1 < len(in) {
@@ -138,13 +146,22 @@ func scrub[T text](s *Scrubber, in T, final bool) (out []byte, end int) {
 		if cut && !final {
 			break
 		}
-		if length > 0 {
-			out = append(append(out, in[copied:end]...), placeholder...)
-			copied = end + length
-			end = copied - 1
+		if length == 0 || end+length <= copied {
+			continue
 		}
+		if end >= copied {
+			out = append(out, in[copied:end]...)
+			runStart, runOut, last = end, len(out), ""
+		}
+		if placeholder != last {
+			out = append(out, placeholder...)
+		}
+		copied, last = end+length, placeholder
 	}
-	if out != nil {
+	switch {
+	case end < copied:
+		return out[:runOut], runStart
+	case out != nil:
 		out = append(out, in[copied:end]...)
 	}
 	return out, end
