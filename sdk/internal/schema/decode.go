@@ -46,7 +46,7 @@ func rewriteIntegers(data []byte) []byte {
 			for i < len(data) && strings.IndexByte("0123456789+-.eE", data[i]) >= 0 {
 				i++
 			}
-			if digits, ok := Integer(string(data[start:i])); ok {
+			if digits, ok := integer(string(data[start:i])); ok {
 				out = append(out, digits...)
 				continue
 			}
@@ -56,9 +56,9 @@ func rewriteIntegers(data []byte) []byte {
 	return out
 }
 
-// Integer returns a JSON number as plain digits, if it is whole and has no more
+// integer returns a JSON number as plain digits, if it is whole and has no more
 // digits than a uint64. It works on the text, so nothing is rounded.
-func Integer(number string) (string, bool) {
+func integer(number string) (string, bool) {
 	const maxDigits = 20
 	number, negative := strings.CutPrefix(strings.ToLower(number), "-")
 	mantissa, exponent, scaled := strings.Cut(number, "e")
