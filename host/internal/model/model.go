@@ -4,12 +4,17 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
 	"foundry/host/internal/loop"
+	"foundry/host/internal/model/anthropic"
 	"foundry/host/internal/model/offline"
+	"foundry/host/internal/model/openai"
+	"foundry/host/internal/model/wire"
 )
 
 // Config describes one model. A zero value stands for the default.
@@ -42,9 +47,37 @@ func Parse(spec string) (Config, error) {
 }
 
 // New checks the configuration and returns its model. It does not use the network.
-func New(cfg Config, _ func(string) string) (loop.Model, error) {
-	if cfg.Provider != providerOffline {
-		return nil, fmt.Errorf("this build has no client for the provider %q; use offline", cfg.Provider)
+func New(cfg Config, getenv func(string) string) (loop.Model, error) {
+	e := wire.Endpoint{
+		Name: cfg.Name, Model: cfg.Model,
+		ContextWindow: cfg.ContextWindow, MaxOutputTokens: cfg.MaxOutputTokens, ThinkingBudget: cfg.ThinkingBudget,
+		Temperature: cfg.Temperature, HeaderTimeout: cfg.HeaderTimeout, IdleTimeout: cfg.IdleTimeout,
+		MaxAttempts: cfg.MaxAttempts, Headers: maps.Clone(cfg.Headers), ExtraBody: maps.Clone(cfg.ExtraBody),
 	}
-	return offline.Model{}, nil
+	p, ok := findPreset(cfg.Provider)
+	if !ok {
+		return nil, fmt.Errorf("there is no provider %q; set %s to one of %s", cfg.Provider, e.Setting("provider"), strings.Join(Providers(), ", "))
+	}
+	if p.name == providerOffline {
+		return offline.Model{}, nil
+	}
+	e.Provider, e.Start = p.name, p.start
+	if e.Model == "" {
+		return nil, fmt.Errorf("the %s model has no name; set %s", p.name, e.Setting("model"))
+	}
+	err := cmp.Or(checkSettings(&e, p), setURL(&e, p, cfg.BaseURL, getenv))
+	if err == nil {
+		err = setKey(&e, p, cfg.APIKeyEnv, getenv)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("model %s/%s: %w", p.name, e.Model, err)
+	}
+	if p.name == providerAnthropic {
+		return anthropic.New(e), nil
+	}
+	if p.name == providerOpenAI && e.CustomURL {
+		// Servers that imitate OpenAI may ignore the newer field without a word.
+		p.dialect.CompletionTokens = false
+	}
+	return openai.New(e, p.dialect), nil
 }
