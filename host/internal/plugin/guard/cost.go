@@ -7,8 +7,8 @@ const (
 	quantum = 1 << 18
 	// maxRun is the most fuel on a path between two charges.
 	maxRun = 1 << 13
-	// maxFree is the most that a function with no calls may spend uncharged.
-	// Its caller pays fuelCall for it.
+	// maxFree is the most that a function may spend with no charge on entry,
+	// if it makes no call meanwhile. Its caller pays fuelCall for that.
 	maxFree  = 64
 	fuelCall = 16
 	// fuelAccessor is for an import that moves one word.
@@ -42,12 +42,14 @@ const (
 	priceLocal    = 20
 	priceGlobal   = 20 // for each function
 	priceValue    = 1_000
-	priceCall     = 2_000
-	priceIndirect = 10_000
-	priceReload   = 200 // of each mutable global after each call
+	priceCall     = 1_500
+	priceIndirect = 15_000
+	priceReload   = 300 // of each mutable global after each call
 	priceCheck    = 15_000
 	priceBlock    = 1_000
 	priceEdge     = 1_000
+	priceEdgePair = 3   // for each pair of edges in a function
+	priceTypePair = 3   // for each pair of values in a type
 	priceLookup   = 10  // for each block searched
 	priceBound    = 50  // for each checked address, in each block
 	priceLive     = 50  // for each live value, in each block and on each edge
@@ -55,7 +57,7 @@ const (
 	pricePhiPair  = 2   // for each pair of one block's parameters, on each arrival
 )
 
-var classPrice = [...]int64{classPlain: 300, classAccess: 3_000, classSlow: 3_000, classVector: 3_000}
+var classPrice = [...]int64{classPlain: 400, classAccess: 5_000, classSlow: 12_000, classVector: 3_000}
 
 // shapeCost prices the parts of compiling that grow with the square of
 // something. It needs the counts that traceLocals leaves.
@@ -73,11 +75,24 @@ func (g *graph) shapeCost() (cost int64) {
 		cost += int64(b.checks) * 4 * (priceLive*live + priceBound*int64(b.bounds))
 		size += 3 * int64(b.checks)
 	}
-	return cost + size*size
+	return cost + priceEdgePair*size*size
 }
 
-// fixedCost prices what wazero does for a module whatever its code holds.
-func (m *module) fixedCost() int64 {
+// outlineCost prices what wazero does for types and for the thunks of imports.
+func (m *module) outlineCost() (cost int64) {
+	for _, t := range m.types {
+		n := int64(len(t.params) + len(t.results))
+		cost += priceFunction + priceValue*n + priceTypePair*n*n
+	}
+	for f := range m.yieldFunc() {
+		sig := m.signatureOf(f)
+		cost += priceFunction + 2*priceValue*int64(len(sig.params)+len(sig.results))
+	}
+	return cost
+}
+
+// totalCost prices all that has been read of the module so far.
+func (m *module) totalCost() int64 {
 	globals := int64(m.globalCount() + len(m.referenced))
-	return priceGlobal * globals * int64(len(m.funcTypes))
+	return m.cost + priceGlobal*globals*int64(len(m.funcTypes))
 }

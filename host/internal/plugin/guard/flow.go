@@ -22,6 +22,7 @@ type block struct {
 	// A local has one value on all arrivals unless a block in first..last sets it.
 	first, last   int32
 	charged, loop bool
+	callAhead     bool  // a call can come between its start and the next charge
 	checks        int32 // tests of the countdown within it
 
 	fuel  int64 // for its own instructions
@@ -120,7 +121,7 @@ func (g *graph) define(local uint32) {
 	}
 }
 
-// longestPaths sets each block's ahead, and returns the greatest.
+// longestPaths sets each block's ahead and callAhead, and returns the greatest ahead.
 func (g *graph) longestPaths() (longest int64) {
 	for i := len(g.blocks) - 1; i >= 0; i-- {
 		b := &g.blocks[i]
@@ -129,6 +130,7 @@ func (g *graph) longestPaths() (longest int64) {
 		for e := b.arrivals; e != none && !b.charged; e = g.edges[e].next {
 			from := &g.blocks[g.edges[e].from]
 			from.ahead = max(from.ahead, b.ahead)
+			from.callAhead = from.callAhead || b.callAhead
 		}
 	}
 	return longest

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
 )
 
 // Version changes whenever the output of [Rewrite] does. It belongs in the key
@@ -75,17 +76,23 @@ func Rewrite(ctx context.Context, module []byte) ([]byte, error) {
 	return m.guarded(), nil
 }
 
-// validate has wazero check a module. Its interpreter is the quickest way in.
+// validated is thrown to leave CompileModule early.
+type validated struct{}
+
+// validate has wazero check a module. wazero offers that only as the first
+// part of compiling. It asks for listeners between the two, and leaving there
+// saves most of the time and memory.
 func validate(ctx context.Context, module []byte) (err error) {
 	config := wazero.NewRuntimeConfigInterpreter().WithCoreFeatures(api.CoreFeaturesV2).WithDebugInfoEnabled(false)
 	runtime := wazero.NewRuntimeWithConfig(ctx, config)
 	defer func() {
-		if p := recover(); p != nil {
+		if p := recover(); p != nil && p != (validated{}) {
 			err = fmt.Errorf("invalid module: the validator failed on it: %v", p)
 		}
 		_ = runtime.Close(ctx)
 	}()
-	if _, err := runtime.CompileModule(ctx, module); err != nil {
+	leave := experimental.FunctionListenerFactoryFunc(func(api.FunctionDefinition) experimental.FunctionListener { panic(validated{}) })
+	if _, err := runtime.CompileModule(experimental.WithFunctionListenerFactory(ctx, leave), module); err != nil {
 		// The message can quote every export's name and a whole operand stack.
 		return fmt.Errorf("invalid module: %.300s", strings.Join(strings.Fields(err.Error()), " "))
 	}

@@ -1,6 +1,9 @@
 package guard
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // What a running guest may take.
 const (
@@ -11,13 +14,14 @@ const (
 // What a module may hold. Each is well above what compilers produce.
 const (
 	maxModuleBytes    = 256 << 20
-	maxCodeBytes      = 64 << 20
+	maxCodeBytes      = 32 << 20
 	maxCustomSections = 1_000
 	maxNameBytes      = 4_096
 	maxTypes          = 20_000
 	maxParams         = 1_000 // and as many results
 	maxImports        = 5_000
 	maxFunctions      = 250_000
+	maxModuleLocals   = 10_000_000
 	maxTables         = 16
 	maxGlobals        = 20_000 // and as many functions named by ref.func
 	maxExports        = 100_000
@@ -37,8 +41,13 @@ const (
 
 // What compiling may cost, in the unit of the prices in cost.go.
 const (
-	maxFunctionCost = 5e9
-	maxModuleCost   = 60e9
+	maxFunctionCost = 2e9
+	maxModuleCost   = 40e9
+)
+
+var (
+	errTooComplex = errors.New("it would take too long to compile, for its mix of branches, locals and calls; build with optimisation, or split the function")
+	errTooLarge   = errors.New("the module would take too long to compile; build with optimisation, or split it")
 )
 
 func tooMany(what string, n, limit int64) error {

@@ -11,8 +11,9 @@ func spendFixed(out buffer, counter uint32, amount int64) buffer {
 }
 
 // checkIfNegative calls the check function if the top operand is negative.
+// wazero lays out the empty arm first, so the usual case falls through.
 func (m *module) checkIfNegative(out buffer) buffer {
-	return out.i32(0).raw(opI32LtS, opIf, typeEmpty).op(opCall, m.checkFunc()).raw(opEnd)
+	return out.i32(0).raw(opI32GeS, opIf, typeEmpty, opElse).op(opCall, m.checkFunc()).raw(opEnd)
 }
 
 func (m *module) charge(out buffer, fuel int64) buffer {
@@ -32,14 +33,9 @@ func (m *module) metered(out buffer, b *body, wrapper buffer) buffer {
 	} else {
 		out = out.raw(b.locals...)
 	}
-	switch {
-	case b.calls:
-		out = spendFixed(out, m.fuelGlobal(), b.fuel)
-		out = spendFixed(out, m.stackGlobal(), min(b.frame, maxStack+1))
-		out = m.checkIfNegative(out.op(opGlobalGet, m.fuelGlobal()).op(opGlobalGet, m.stackGlobal()).raw(opI32Or))
+	out = m.prologue(out, b)
+	if b.calls {
 		out = out.raw(opBlock).raw(wrapper...)
-	case b.fuel > maxFree:
-		out = m.charge(out, b.fuel)
 	}
 	var done uint32
 	for _, e := range b.edits {
@@ -48,9 +44,25 @@ func (m *module) metered(out buffer, b *body, wrapper buffer) buffer {
 	}
 	out = out.raw(b.code[done:]...)
 	if b.calls {
-		out = out.op(opGlobalGet, m.stackGlobal()).i32(min(b.frame, maxStack+1)).raw(opI32Add).op(opGlobalSet, m.stackGlobal()).raw(opEnd)
+		out = out.op(opGlobalGet, m.stackGlobal()).i32(b.frame).raw(opI32Add).op(opGlobalSet, m.stackGlobal()).raw(opEnd)
 	}
 	return out
+}
+
+func (m *module) prologue(out buffer, b *body) buffer {
+	switch {
+	case !b.calls && b.fuel == 0:
+		return out
+	case !b.calls:
+		return m.charge(out, b.fuel)
+	}
+	out = spendFixed(out, m.stackGlobal(), b.frame).op(opGlobalGet, m.stackGlobal())
+	if b.fuel == 0 {
+		// With no way back from the call, wazero saves no registers for it.
+		return out.i32(0).raw(opI32LtS, opIf, typeEmpty).op(opCall, m.checkFunc()).raw(opUnreachable, opEnd)
+	}
+	out = spendFixed(out, m.fuelGlobal(), b.fuel).op(opGlobalGet, m.fuelGlobal())
+	return m.checkIfNegative(out.raw(opI32Or))
 }
 
 func (m *module) apply(out buffer, b *body, e edit) buffer {

@@ -18,7 +18,8 @@ type module struct {
 	mutableGlobals int    // an imported one counts as mutable
 	initializers   []uint32
 	bodies         []body
-	cost           int64
+	locals         int64 // of all bodies
+	cost           int64 // of compiling
 
 	// Each function that a ref.func names gets a constant global.
 	referenced []uint32
@@ -41,6 +42,9 @@ func read(ctx context.Context, original []byte) (*module, error) {
 	m := &module{outline: o, mutableGlobals: o.imported[kindGlobal], refGlobal: map[uint32]uint32{}}
 	if err := m.checkInterface(); err != nil {
 		return nil, err
+	}
+	if m.cost = m.outlineCost(); m.cost > maxModuleCost {
+		return nil, errTooLarge
 	}
 	err = m.decode(
 		step{sectionTable, m.readTables},
@@ -280,8 +284,11 @@ func (m *module) readCode(ctx context.Context, r *reader) {
 		if len(m.referenced) > maxGlobals {
 			r.fail(tooMany("functions named by ref.func", int64(len(m.referenced)), maxGlobals))
 		}
-		if m.cost += b.cost; m.cost+m.fixedCost() > maxModuleCost {
-			r.fail(errors.New("the module would take too long to compile; build it with optimisation, or split it"))
+		if m.locals += int64(b.scratch); m.locals > maxModuleLocals {
+			r.fail(tooMany("locals in all functions", m.locals, maxModuleLocals))
+		}
+		if m.cost += b.cost; m.totalCost() > maxModuleCost {
+			r.fail(errTooLarge)
 		}
 	}
 }

@@ -1,9 +1,6 @@
 package guard
 
-import (
-	"errors"
-	"slices"
-)
+import "slices"
 
 // A body is a function's code, and what the guard will do to it.
 type body struct {
@@ -12,7 +9,7 @@ type body struct {
 	scratch      uint32 // the first index that is free for a local
 	needsScratch bool
 	calls        bool
-	fuel         int64 // charged on entry
+	fuel         int64 // charged on entry, if not zero
 	frame        int64 // bytes of native stack
 	cost         int64 // of compiling
 }
@@ -97,8 +94,6 @@ func (s *scanner) scan(sig signature, code []byte) (body, error) {
 	return b, nil
 }
 
-var errTooComplex = errors.New("it would take too long to compile, for its mix of branches, locals and calls; build with optimisation, or split the function")
-
 func (s *scanner) readLocals(sig signature) {
 	for _, t := range sig.params {
 		s.declare(t, 1)
@@ -154,6 +149,7 @@ func (s *scanner) step(in *instruction, start int) {
 		s.call(in)
 	case opCallIndirect:
 		s.cost += priceIndirect
+		s.slots++ // wazero spills one value of its own.
 		s.call(in)
 	case opRefFunc:
 		s.edit(start, s.r.pos, editReference, s.m.reference(in.index))
@@ -195,7 +191,7 @@ func (s *scanner) local(in *instruction) {
 func (s *scanner) lookUp() { s.cost += priceLookup * int64(s.current().chain) }
 
 func (s *scanner) call(in *instruction) {
-	s.calls = true
+	s.calls, s.current().callAhead = true, true
 	s.widest = max(s.widest, in.pops+in.pushes)
 	s.current().fuel += fuelCall + int64(in.pops+in.pushes)
 	s.cost += priceValue * int64(in.pops+in.pushes)
@@ -355,7 +351,9 @@ func (s *scanner) resume(height, values int, arrivals, first int32) {
 // settle fills in what is known only once the whole function has been read.
 func (s *scanner) settle(localBytes int64) {
 	longest := s.longestPaths()
-	s.fuel = s.blocks[0].ahead
+	if entry := &s.blocks[0]; entry.callAhead || entry.ahead > maxFree {
+		s.fuel = entry.ahead
+	}
 	for i, e := range s.edits {
 		if e.kind == editCharge {
 			s.edits[i].value = uint32(s.blocks[e.value].ahead)
@@ -368,5 +366,5 @@ func (s *scanner) settle(localBytes int64) {
 	// Work that is paid for before a call may be done after it, and a deep
 	// stack can unwind with no check between frames. Counting that work as
 	// stack bounds it.
-	s.frame = frameOverhead + localBytes + slot*(s.slots+int64(s.widest)) + longest
+	s.frame = min(frameOverhead+localBytes+slot*(s.slots+int64(s.widest))+longest, maxStack+1)
 }
