@@ -13,6 +13,7 @@ const (
 	KindTool     Kind = "tool"     // the model's arguments in, a [Result] out
 	KindAssemble Kind = "assemble" // an [Assembly] in and out
 	KindContext  Kind = "context"  // a [ContextRequest] in, a [Result] out
+	KindApproval Kind = "approval" // a tool's arguments in, an [ApprovalNeed] out
 	KindEvent    Kind = "event"    // an [Event] in, nothing out
 )
 
@@ -126,4 +127,9 @@ type ContextRequest struct {
 	Message string `json:"message"`
 	// Turn counts the run's model requests, from 1.
 	Turn int `json:"turn"`
+}
+
+// ApprovalNeed says whether a person must agree to one call of a tool.
+type ApprovalNeed struct {
+	Needed bool `json:"needed"`
 }

@@ -55,6 +55,11 @@ type Tool struct {
 	Idempotent bool `json:"idempotent,omitempty"`
 	// NeedsApproval makes a person agree to each call before it runs.
 	NeedsApproval bool `json:"needsApproval,omitempty"`
+	// ApprovalCheck asks for a call of kind "approval" before each call, to
+	// decide from the input whether a person must agree.
+	ApprovalCheck bool `json:"approvalCheck,omitempty"`
+	// AlwaysAsk forbids the decision allow_always.
+	AlwaysAsk bool `json:"alwaysAsk,omitempty"`
 }
 
 // ContextProvider supplies text for one model request. It is read-only.

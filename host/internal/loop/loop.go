@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"slices"
 
-	"foundry/host/internal/ids"
 	"foundry/sdk/api"
 )
 
@@ -106,11 +105,7 @@ func (l *Loop) ask(ctx context.Context, history []Message, turn int) (Reply, err
 		return Reply{}, ErrOutputLimit
 	}
 	m.Role = RoleAssistant
-	for i := range m.Calls {
-		if m.Calls[i].ID == "" {
-			m.Calls[i].ID = ids.New("call")
-		}
-	}
+	m.MintCallIDs()
 	return reply, l.Transcript.Append(ctx, *m)
 }
 

@@ -3,6 +3,7 @@ package loop
 import (
 	"encoding/json"
 
+	"foundry/host/internal/ids"
 	"foundry/sdk/api"
 )
 
@@ -30,10 +31,21 @@ type Message struct {
 	// CallID is the call that a tool message answers.
 	CallID  string `json:"callId,omitempty"`
 	IsError bool   `json:"isError,omitempty"`
+	// Interrupted marks the result of a call whose effects are unknown.
+	Interrupted bool `json:"interrupted,omitempty"`
 }
 
 // Text returns the message's text and JSON parts.
 func (m Message) Text() string { return api.PlainText(m.Content) }
+
+// MintCallIDs gives an id to each call that has none.
+func (m *Message) MintCallIDs() {
+	for i := range m.Calls {
+		if m.Calls[i].ID == "" {
+			m.Calls[i].ID = ids.New("call")
+		}
+	}
+}
 
 // Native is what a provider needs to see again of its own reply, such as signed
 // reasoning. It is sent only to the provider that made it.

@@ -1,0 +1,104 @@
+package run
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"foundry/host/internal/event"
+)
+
+// ApprovalStatus is where an approval stands. Only a pending one can change.
+type ApprovalStatus string
+
+// The statuses of an approval.
+const (
+	ApprovalPending   ApprovalStatus = "pending"
+	ApprovalAllowed   ApprovalStatus = "allowed"
+	ApprovalDenied    ApprovalStatus = "denied"
+	ApprovalExpired   ApprovalStatus = "expired"
+	ApprovalCancelled ApprovalStatus = "cancelled"
+)
+
+// Verdict is what a person says to an approval.
+type Verdict string
+
+// The verdicts. AllowAlways covers one tool of one build in one conversation.
+const (
+	AllowOnce   Verdict = "allow_once"
+	AllowAlways Verdict = "allow_always"
+	Deny        Verdict = "deny"
+)
+
+// The kinds of approval.
+const (
+	ApproveCall    = "call"    // a tool call, before it starts; the run waits
+	ApproveRequest = "request" // an HTTP request inside a call; the run stays running
+)
+
+// Approval is a question to a person, bound to one call and its exact input.
+type Approval struct {
+	ID             string `json:"id"`
+	RunID          string `json:"runId"`
+	ConversationID string `json:"conversationId"`
+	CallID         string `json:"callId"`
+	Kind           string `json:"kind"`
+	Tool           string `json:"tool"`
+	Plugin         string `json:"plugin"`
+	// PluginID and Build are the plugin's identity and its module's hash.
+	PluginID string `json:"-"`
+	Build    string `json:"build,omitempty"`
+	// Input is the call's arguments, or the request.
+	Input json.RawMessage `json:"input"`
+	// Why says what made the approval necessary.
+	Why            string         `json:"why"`
+	CanAllowAlways bool           `json:"canAllowAlways"`
+	Status         ApprovalStatus `json:"status"`
+	Version        int64          `json:"version"`
+	Decision       Verdict        `json:"decision,omitempty"`
+	// Reason is the decider's, and the model is told it.
+	Reason    string    `json:"reason,omitempty"`
+	DecidedBy string    `json:"decidedBy,omitempty"`
+	CreatedAt time.Time `json:"createdAt"`
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	DecidedAt time.Time `json:"decidedAt,omitzero"`
+}
+
+// Event drafts an event about the approval as it stands.
+func (a Approval) Event(eventType string) event.Draft {
+	data := event.Approval{
+		ApprovalID: a.ID, CallID: a.CallID, Tool: a.Tool, Plugin: a.Plugin,
+		Status: string(a.Status), Decision: string(a.Decision), DecidedBy: a.DecidedBy,
+	}
+	if a.Status == ApprovalPending {
+		data.Input, data.Message = a.Input, a.Why
+	}
+	return event.New(eventType, data)
+}
+
+// Decision settles a pending approval.
+type Decision struct {
+	Verdict Verdict
+	Reason  string
+	By      string
+	// ExpectedVersion, unless zero, must be the approval's version.
+	ExpectedVersion int64
+}
+
+// Approver decides on the spot, for a run whose user is at hand. Without one, a
+// run waits.
+type Approver func(ctx context.Context, a Approval) (Decision, error)
+
+// Approvals stores approvals and their decisions.
+type Approvals interface {
+	Approval(ctx context.Context, id string) (Approval, error)
+	// CallApproval returns the approval of kind "call" for a call, or ErrNotFound.
+	CallApproval(ctx context.Context, runID, callID string) (Approval, error)
+	// AlwaysAllowed reports whether an allow_always covers the approval's tool and build.
+	AlwaysAllowed(ctx context.Context, a Approval) (bool, error)
+	// Decide settles a pending approval and queues its run, if that waits. The first
+	// decision wins: a later or stale one gets a ConflictError.
+	Decide(ctx context.Context, id string, d Decision) (Approval, error)
+	// ExpireApprovals settles the pending approvals whose time is up.
+	ExpireApprovals(ctx context.Context) error
+}

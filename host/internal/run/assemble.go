@@ -1,0 +1,114 @@
+package run
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"foundry/host/internal/event"
+	"foundry/host/internal/loop"
+	"foundry/sdk/api"
+)
+
+// maxPromptBytes bounds the prompt that assembly returns.
+const maxPromptBytes = 1 << 20
+
+// newLoop sets the loop up from the run's assembly, which it makes on the first
+// pass and reads back on any later one.
+func (w *worker) newLoop(ctx context.Context) (*loop.Loop, error) {
+	l := &loop.Loop{Toolbox: w, Transcript: w, Context: w.readContext, MaxTurns: w.limits.MaxTurns}
+	if w.Setup.Call != nil {
+		w.Assembly = &api.Assembly{Tools: w.agent.ToolNames()}
+		l.Model, l.MaxTurns = directCall{*w.Setup.Call}, 2
+		return l, nil
+	}
+	fresh := w.Assembly == nil
+	if fresh {
+		assembly, err := w.assemble(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("agent %q failed to assemble: %w", w.Run.Agent, err)
+		}
+		w.Assembly = &assembly
+	}
+	model, name, err := w.catalog.Model(w.Assembly.Model)
+	if err != nil {
+		return nil, err
+	}
+	if fresh {
+		data := event.Assembled{Model: name, Tools: w.Assembly.Tools, ContextProviders: w.Assembly.ContextProviders}
+		w.journal.add(Change{Assembly: w.Assembly, Events: []event.Draft{event.New(event.RunAssembled, data)}})
+	}
+	l.Model, l.System = &tracedModel{worker: w, model: model, name: name}, w.Assembly.Prompt
+	if own := w.agent.Definition.MaxTurns; own > 0 && (own < l.MaxTurns || w.agent.Home == nil) {
+		l.MaxTurns = own
+	}
+	return l, nil
+}
+
+// assemble lets the agent choose among its defaults. It sees its own tools by
+// their names in its manifest, whatever prefix the config gives them.
+func (w *worker) assemble(ctx context.Context) (api.Assembly, error) {
+	defaults := w.agent.Defaults()
+	if !w.agent.Definition.Assemble {
+		return defaults, nil
+	}
+	offer := w.agent.Defaults()
+	for i, t := range w.agent.Tools {
+		if t.Plugin == w.agent.Home {
+			offer.Tools[i] = t.Spec.Name
+		}
+	}
+	call := api.Call{Kind: api.KindAssemble, Name: w.agent.Definition.Name, Input: event.Marshal(offer)}
+	output, err := w.invoke(ctx, call, &callHost{plugin: w.agent.Home, callID: w.Run.ID + ".assemble", readOnly: true})
+	if err != nil {
+		return api.Assembly{}, err
+	}
+	// Fields that the plugin leaves out keep their defaults.
+	choice := offer
+	choice.Tools, choice.ContextProviders = slices.Clone(offer.Tools), slices.Clone(offer.ContextProviders)
+	if len(output) > 0 {
+		if err := json.Unmarshal(output, &choice); err != nil {
+			return api.Assembly{}, fmt.Errorf("its output is not an assembly: %w", err)
+		}
+	}
+	if len(choice.Prompt) > maxPromptBytes {
+		return api.Assembly{}, fmt.Errorf("its prompt is larger than %d MiB", maxPromptBytes>>20)
+	}
+	var toolErr, providerErr error
+	choice.Tools, toolErr = chosen("tool", choice.Tools, offer.Tools, defaults.Tools)
+	choice.ContextProviders, providerErr = chosen("context provider", choice.ContextProviders, offer.ContextProviders, defaults.ContextProviders)
+	return choice, errors.Join(toolErr, providerErr)
+}
+
+// chosen maps a choice among the offered names to the mounted ones, in their order.
+func chosen(kind string, choice, offered, mounted []string) ([]string, error) {
+	for _, name := range choice {
+		if !slices.Contains(offered, name) {
+			return nil, fmt.Errorf("it chose the %s %.100q, which it was not offered; assembly can only leave parts out", kind, name)
+		}
+	}
+	names := []string{}
+	for i, name := range offered {
+		if slices.Contains(choice, name) {
+			names = append(names, mounted[i])
+		}
+	}
+	return names, nil
+}
+
+// directCall stands where a model would, in a run that calls one tool.
+type directCall struct{ call loop.Call }
+
+func (d directCall) Generate(_ context.Context, req loop.Request) (loop.Reply, error) {
+	last := req.Messages[len(req.Messages)-1]
+	switch {
+	case last.Role != loop.RoleTool:
+		return loop.Reply{Message: loop.Message{Calls: []loop.Call{d.call}}}, nil
+	case last.IsError:
+		return loop.Reply{}, errors.New(last.Text())
+	default:
+		return loop.Reply{Message: loop.Message{Content: api.Text(last.Text())}}, nil
+	}
+}

@@ -1,0 +1,206 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"foundry/host/internal/event"
+	"foundry/host/internal/ids"
+	"foundry/host/internal/loop"
+	"foundry/sdk/api"
+)
+
+// Limits on what a run is submitted with.
+const (
+	MaxMessageBytes = 4 << 20
+	MaxContextBytes = 64 << 10
+	maxNameBytes    = 256
+)
+
+// Limits bound a run. Zero values mean the defaults.
+type Limits struct {
+	MaxTurns int
+	// MaxResultBytes is how much of a result's text the model is shown.
+	MaxResultBytes int
+	// ContextTimeout bounds one call of a context provider.
+	ContextTimeout time.Duration
+	// ApprovalTimeout is how long a run waits for approval. By default it waits for ever.
+	ApprovalTimeout time.Duration
+}
+
+// Catalog gives a worker what its run was submitted with.
+type Catalog interface {
+	// Agent returns the run's agent, on the builds that its setup pins.
+	Agent(ctx context.Context, r Run, setup Setup) (*Agent, error)
+	// Model returns a configured model by its key, or the default for "", and its full name.
+	Model(key string) (model loop.Model, name string, err error)
+}
+
+// Engine runs agents over one store. It is safe for concurrent use.
+type Engine struct {
+	store   Store
+	catalog Catalog
+	limits  Limits
+	redact  func([]byte) []byte
+
+	mu       sync.Mutex
+	workers  map[string]context.CancelCauseFunc
+	couriers map[string]*courier
+	closed   bool
+}
+
+// NewEngine returns an engine. Redact is applied to the JSON data of every event.
+func NewEngine(store Store, catalog Catalog, limits Limits, redact func([]byte) []byte) *Engine {
+	limits.MaxTurns = cmp.Or(limits.MaxTurns, 100)
+	limits.MaxResultBytes = cmp.Or(limits.MaxResultBytes, 100<<10)
+	limits.ContextTimeout = cmp.Or(limits.ContextTimeout, 5*time.Second)
+	return &Engine{
+		store: store, catalog: catalog, limits: limits, redact: redact,
+		workers: map[string]context.CancelCauseFunc{}, couriers: map[string]*courier{},
+	}
+}
+
+// Request asks an agent for a run.
+type Request struct {
+	// ConversationID continues that conversation, or starts it. Empty starts one.
+	ConversationID string
+	// InstanceID is that of the agent's default instance, its name, when empty.
+	InstanceID string
+	Owner      string
+	Setup      Setup
+	// OneShot runs belong to their submitter, and do not queue behind another.
+	OneShot bool
+	// SteeredFrom is a run of the conversation to stop in the same commit.
+	SteeredFrom    string
+	IdempotencyKey string
+	MaxQueued      int
+}
+
+var conversationID = regexp.MustCompile(`^[\pL\pN][\pL\pN_.:@-]{0,127}$`)
+
+// Submit makes a run durable, as queued. It does not start it.
+func (e *Engine) Submit(ctx context.Context, agent *Agent, req Request) (Run, error) {
+	if err := req.check(); err != nil {
+		return Run{}, err
+	}
+	r := Run{
+		ID:             ids.New("run"),
+		ConversationID: cmp.Or(req.ConversationID, ids.New("conv")),
+		InstanceID:     cmp.Or(req.InstanceID, agent.Definition.Name),
+		Agent:          agent.Definition.Name,
+		Owner:          req.Owner,
+		Status:         Queued,
+		Message:        api.PlainText(req.Setup.Content),
+		SteeredFrom:    req.SteeredFrom,
+		OneShot:        req.OneShot,
+		CreatedAt:      time.Now(),
+	}
+	s := Submission{
+		Run: r, Setup: req.Setup, Subscriptions: agent.subscriptions(),
+		Event:          event.New(event.RunQueued, event.Run{SteeredFrom: req.SteeredFrom}),
+		IdempotencyKey: req.IdempotencyKey, MaxQueued: req.MaxQueued,
+	}
+	if req.IdempotencyKey != "" {
+		s.Digest = Hash(event.Marshal([]any{req.ConversationID, r.InstanceID, req.Setup.Content, req.Setup.Context}))
+	}
+	for _, p := range agent.Plugins {
+		s.Setup.Builds = append(s.Setup.Builds, Build{Plugin: p.ID, Hash: p.Module.Hash})
+		if p.Module.Hash != "" {
+			s.Modules = append(s.Modules, p.Module)
+		}
+	}
+	r, err := e.store.Submit(ctx, s)
+	if err != nil {
+		return Run{}, err
+	}
+	e.Subscribe(agent)
+	if req.SteeredFrom != "" {
+		err = e.enforceStop(ctx, req.SteeredFrom)
+	}
+	return r, err
+}
+
+func (req Request) check() error {
+	text := api.PlainText(req.Setup.Content)
+	var object map[string]json.RawMessage
+	switch {
+	case strings.TrimSpace(text) == "" && len(req.Setup.Content) <= 1:
+		return Invalidf("the message is empty; say what the agent should do")
+	case len(text) > MaxMessageBytes:
+		return Invalidf("the message is larger than %d MiB; give the agent a folder to read instead", MaxMessageBytes>>20)
+	case req.ConversationID != "" && !conversationID.MatchString(req.ConversationID):
+		return Invalidf("a conversation's id is up to 128 letters, digits and _.:@- and begins with a letter or a digit")
+	case len(req.Owner) > maxNameBytes || len(req.IdempotencyKey) > maxNameBytes:
+		return Invalidf("an owner or an idempotency key is at most %d bytes", maxNameBytes)
+	case len(req.Setup.Context) > MaxContextBytes:
+		return Invalidf("the run's context is larger than %d KiB", MaxContextBytes>>10)
+	case req.Setup.Context != nil && json.Unmarshal(req.Setup.Context, &object) != nil:
+		return Invalidf("the run's context must be a JSON object")
+	}
+	return nil
+}
+
+// The causes with which a worker is stopped.
+var (
+	errStopped  = errors.New("the run was cancelled")
+	errHandOver = errors.New("the server is shutting down")
+)
+
+// Execute claims a run and works on it until it is over or waits. Cancelling the
+// context cancels the run. The approver may be nil.
+//
+// An error means that the run could not be claimed, or its outcome not stored;
+// a run that fails is no error.
+func (e *Engine) Execute(ctx context.Context, id string, approver Approver) error {
+	claim, err := e.store.Claim(context.WithoutCancel(ctx), id)
+	if err != nil {
+		return err
+	}
+	return e.work(ctx, claim, approver)
+}
+
+// Cancel stops a run, in whichever process has it. A run that is over stays as it is.
+func (e *Engine) Cancel(ctx context.Context, id string) error {
+	if err := e.store.RequestStop(ctx, id); err != nil {
+		return err
+	}
+	return e.enforceStop(ctx, id)
+}
+
+// enforceStop ends a run that is marked to stop, unless its worker is in another
+// process: that one sees the mark at its next commit.
+func (e *Engine) enforceStop(ctx context.Context, id string) error {
+	e.mu.Lock()
+	stop, local := e.workers[id]
+	e.mu.Unlock()
+	if local {
+		stop(errStopped)
+		return nil
+	}
+	if err := e.Execute(ctx, id, nil); !errors.Is(err, ErrNotClaimable) {
+		return err
+	}
+	return nil
+}
+
+// Await returns the run once it is over or waits.
+func (e *Engine) Await(ctx context.Context, id string) (Run, error) {
+	for {
+		changed := e.store.Changed()
+		r, err := e.store.Run(ctx, id)
+		if err != nil || r.Status.Final() || r.Status == Waiting {
+			return r, err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return r, context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,209 @@
+package run
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"foundry/host/internal/event"
+	"foundry/host/internal/ids"
+	"foundry/host/internal/loop"
+	"foundry/sdk/api"
+)
+
+// requestPatience is how long a call may be paused for approval of a request.
+const requestPatience = 10 * time.Minute
+
+// suspension ends the loop of a run that must wait for an approval.
+type suspension struct {
+	approval Approval
+	// stored is set when the approval was asked for by an earlier worker.
+	stored bool
+}
+
+func (s *suspension) Error() string { return "waiting for approval " + s.approval.ID }
+
+func (s *suspension) change() Change {
+	c := Change{Settle: &Settlement{Status: Waiting}}
+	if !s.stored {
+		c.Approval, c.Events = &s.approval, []event.Draft{s.approval.Event(event.ApprovalRequested)}
+	}
+	c.Events = append(c.Events, s.approval.Event(event.RunWaiting))
+	return c
+}
+
+// gate returns why a call may not run, or "" if it may. Its error is a
+// *suspension when the answer is not to be had now.
+func (w *worker) gate(ctx context.Context, tool Tool, call loop.Call) (denial string, err error) {
+	repeat := repeatsInterrupted(w.history, call) && !tool.Spec.ReadOnly && !tool.Spec.Idempotent
+	if !repeat && !tool.NeedsApproval() && !tool.Spec.ApprovalCheck {
+		return "", nil
+	}
+	a, err := w.store.CallApproval(ctx, w.Run.ID, call.ID)
+	stored := err == nil
+	if errors.Is(err, ErrNotFound) {
+		var needed bool
+		if a, needed, err = w.newCallApproval(ctx, tool, call, repeat); !needed {
+			return "", err
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	if a.Status == ApprovalPending {
+		if w.approver == nil {
+			return "", &suspension{approval: a, stored: stored}
+		}
+		if a, err = w.ask(ctx, a, stored); err != nil {
+			return "", err
+		}
+	}
+	return a.denial("The call"), nil
+}
+
+func (w *worker) newCallApproval(ctx context.Context, tool Tool, call loop.Call, repeat bool) (a Approval, needed bool, err error) {
+	a = w.newApproval(ApproveCall, tool, call, call.Input, w.limits.ApprovalTimeout)
+	if repeat {
+		a.Why = "An earlier call with the same input was interrupted, and may have taken effect."
+		return a, true, nil
+	}
+	if a.CanAllowAlways = !tool.Spec.AlwaysAsk; a.CanAllowAlways {
+		if allowed, err := w.store.AlwaysAllowed(ctx, a); allowed || err != nil {
+			return a, false, err
+		}
+	}
+	if tool.NeedsApproval() {
+		a.Why = "Every call of this tool needs approval."
+		return a, true, nil
+	}
+	check := api.Call{Kind: api.KindApproval, Name: tool.Spec.Name, Input: call.Input}
+	output, err := w.invoke(ctx, check, &callHost{plugin: tool.Plugin, callID: call.ID, readOnly: true})
+	if ctx.Err() != nil {
+		return a, false, context.Cause(ctx)
+	}
+	need := api.ApprovalNeed{Needed: true}
+	a.Why = "The tool asks for approval of this input."
+	if err != nil || json.Unmarshal(output, &need) != nil {
+		a.Why = "The tool could not say whether this input needs approval."
+	}
+	return a, need.Needed, nil
+}
+
+func (w *worker) newApproval(kind string, tool Tool, call loop.Call, input []byte, patience time.Duration) Approval {
+	a := Approval{
+		ID: ids.New("apr"), RunID: w.Run.ID, ConversationID: w.Run.ConversationID, CallID: call.ID, Kind: kind,
+		Tool: tool.Name, Plugin: tool.Plugin.Name, PluginID: tool.Plugin.ID, Build: tool.Plugin.Module.Hash,
+		Input: input, Status: ApprovalPending, Version: 1, CreatedAt: time.Now(),
+	}
+	if patience > 0 {
+		a.ExpiresAt = a.CreatedAt.Add(patience)
+	}
+	return a
+}
+
+// approveRequest pauses a call until a person has decided on one of its requests.
+func (w *worker) approveRequest(ctx context.Context, tool Tool, call loop.Call, request []byte) error {
+	if w.approver == nil && w.Run.OneShot {
+		return refuse(api.CodeDenied, "the request needs approval and nobody can answer; run on a terminal, or with --yes")
+	}
+	a := w.newApproval(ApproveRequest, tool, call, request, requestPatience)
+	a.Why = "The grant for this address says to ask."
+	a, err := w.ask(ctx, a, false)
+	if err != nil {
+		return err
+	}
+	if denial := a.denial("The request"); denial != "" {
+		return refuse(api.CodeDenied, "%s", denial)
+	}
+	return nil
+}
+
+// ask waits, holding the lease, until the approval is decided: by the approver,
+// by anyone else through the store, or by running out of time.
+func (w *worker) ask(ctx context.Context, a Approval, stored bool) (Approval, error) {
+	if !stored {
+		if err := w.journal.commit(ctx, Change{Approval: &a, Events: []event.Draft{a.Event(event.ApprovalRequested)}}); err != nil {
+			return a, err
+		}
+	}
+	if w.approver != nil {
+		decision, err := w.approver(ctx, a)
+		if err != nil {
+			return a, err
+		}
+		_, err = w.store.Decide(ctx, a.ID, decision)
+		if _, lost := errors.AsType[*ConflictError](err); err != nil && !lost {
+			return a, err
+		}
+	}
+	var expiry <-chan time.Time
+	if !a.ExpiresAt.IsZero() {
+		expiry = time.After(time.Until(a.ExpiresAt) + time.Millisecond)
+	}
+	for {
+		changed := w.store.Changed()
+		current, err := w.store.Approval(ctx, a.ID)
+		if err == nil && current.Status == ApprovalCancelled {
+			err = errStopped
+		}
+		if err != nil || current.Status != ApprovalPending {
+			return current, err
+		}
+		select {
+		case <-changed:
+		case <-expiry:
+			if err := w.store.ExpireApprovals(ctx); err != nil {
+				return a, err
+			}
+		case <-ctx.Done():
+			return a, context.Cause(ctx)
+		}
+	}
+}
+
+// denial tells the model why the subject did not happen, and is "" if it may.
+func (a Approval) denial(subject string) string {
+	switch {
+	case a.Status == ApprovalAllowed:
+		return ""
+	case a.Status != ApprovalDenied:
+		return fmt.Sprintf("%s did not run: it needed approval, and that is now %s.", subject, a.Status)
+	case a.Reason != "":
+		return fmt.Sprintf("%s was denied, so it did not run. The reason: %s", subject, a.Reason)
+	default:
+		return subject + " was denied, so it did not run."
+	}
+}
+
+// repeatsInterrupted reports whether an earlier call with this tool and input has
+// an unknown outcome, and none has succeeded since.
+func repeatsInterrupted(history []loop.Message, call loop.Call) bool {
+	if !slices.ContainsFunc(history, func(m loop.Message) bool { return m.Interrupted }) {
+		return false
+	}
+	input, same, unknown := canonical(call.Input), map[string]bool{}, false
+	for _, m := range history {
+		for _, c := range m.Calls {
+			same[c.ID] = c.Name == call.Name && bytes.Equal(canonical(c.Input), input)
+		}
+		if same[m.CallID] && (m.Interrupted || !m.IsError) {
+			unknown = m.Interrupted
+		}
+	}
+	return unknown
+}
+
+// canonical makes JSON comparable whatever its spacing and the order of its keys.
+func canonical(input []byte) []byte {
+	dec := json.NewDecoder(bytes.NewReader(input))
+	dec.UseNumber()
+	var value any
+	if dec.Decode(&value) != nil {
+		return input
+	}
+	return event.Marshal(value)
+}

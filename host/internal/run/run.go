@@ -1,0 +1,141 @@
+// Package run takes a run through its life: submission, assembly, the loop,
+// approvals, stopping and recovery. Every step is committed to the journal
+// under the run's lease.
+//
+// It reaches no HTTP, SQL or wasm package. Storage is a [Store], and every
+// source of tools is a [Plugin].
+package run
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"foundry/host/internal/loop"
+	"foundry/sdk/api"
+)
+
+// Status is where a run stands.
+type Status string
+
+// The statuses. The last three are final.
+const (
+	Queued    Status = "queued"
+	Running   Status = "running"
+	Waiting   Status = "waiting"
+	Completed Status = "completed"
+	Failed    Status = "failed"
+	Cancelled Status = "cancelled"
+)
+
+// Final reports whether a run with this status is over.
+func (s Status) Final() bool { return s == Completed || s == Failed || s == Cancelled }
+
+// Run is one message to an agent, and all that follows from it.
+type Run struct {
+	ID             string `json:"id"`
+	ConversationID string `json:"conversationId"`
+	InstanceID     string `json:"instanceId"`
+	Agent          string `json:"agent"`
+	Owner          string `json:"owner,omitempty"`
+	Status         Status `json:"status"`
+	// Message is the text of the user's message.
+	Message     string      `json:"message"`
+	Output      string      `json:"output"`
+	Error       string      `json:"error,omitempty"`
+	Turns       int         `json:"turns"`
+	Usage       *loop.Usage `json:"usage,omitempty"`
+	SteeredFrom string      `json:"steeredFrom,omitempty"`
+	// OneShot marks a run of the command line, which no server adopts.
+	OneShot bool `json:"oneShot,omitempty"`
+	// Orphaned marks a running run whose worker has died.
+	Orphaned   bool      `json:"orphaned,omitempty"`
+	CreatedAt  time.Time `json:"createdAt"`
+	StartedAt  time.Time `json:"startedAt,omitzero"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+}
+
+// Setup is what a run was submitted with, and never changes. It is a stored format.
+type Setup struct {
+	Content []api.Content `json:"content"`
+	// Call, if set, is made in place of asking a model.
+	Call            *loop.Call      `json:"call,omitempty"`
+	Context         json.RawMessage `json:"context,omitempty"`
+	InstanceContext json.RawMessage `json:"instanceContext,omitempty"`
+	// Builds pins each plugin to the module that the run began with.
+	Builds []Build `json:"builds"`
+	// Launch is what the submitter needs to set the same agent up in another process.
+	Launch json.RawMessage `json:"launch,omitempty"`
+}
+
+// Build names one plugin's module by its hash.
+type Build struct {
+	Plugin string `json:"plugin"`
+	Hash   string `json:"hash,omitempty"`
+}
+
+// Checkpoint is what a new worker must know beyond the history. It is a stored format.
+type Checkpoint struct {
+	Turns int         `json:"turns"`
+	Usage *loop.Usage `json:"usage,omitempty"`
+	// OpenCall is a call that has started and has no result yet.
+	OpenCall string `json:"openCall,omitempty"`
+	// Effects are those that the open call has begun.
+	Effects []string `json:"effects,omitempty"`
+}
+
+// Lease is a worker's hold on a run. Every write checks its epoch.
+type Lease struct {
+	RunID string
+	Epoch int64
+}
+
+// Claim is a run as its worker gets it.
+type Claim struct {
+	Lease      Lease
+	Run        Run
+	Setup      Setup
+	Assembly   *api.Assembly // nil until the run has been assembled
+	Checkpoint Checkpoint
+	// Stop is set when someone has asked for the run to be cancelled.
+	Stop bool
+}
+
+// Errors that a [Store] returns.
+var (
+	ErrNotFound     = errors.New("not found")
+	ErrNotClaimable = errors.New("the run is over, waits, or has a worker")
+	ErrLeaseLost    = errors.New("another worker has taken over the run")
+	ErrQueueFull    = errors.New("too many runs are queued; try again shortly")
+)
+
+// ConflictError is a request that the present state of things does not allow.
+type ConflictError struct{ Message string }
+
+func (e *ConflictError) Error() string { return e.Message }
+
+// InvalidError is a request that is wrong in itself.
+type InvalidError struct{ Message string }
+
+func (e *InvalidError) Error() string { return e.Message }
+
+// Invalidf returns an [InvalidError].
+func Invalidf(format string, args ...any) error {
+	return &InvalidError{Message: fmt.Sprintf(format, args...)}
+}
+
+// BusyError names the run that is in the way of one that would not queue.
+type BusyError struct{ Run Run }
+
+func (e *BusyError) Error() string {
+	r := e.Run
+	switch {
+	case r.Status == Waiting:
+		return fmt.Sprintf("conversation %q has run %s waiting for approval; use foundry approve, deny or cancel with that id", r.ConversationID, r.ID)
+	case r.Orphaned:
+		return fmt.Sprintf("conversation %q has run %s, which was interrupted; use foundry resume or foundry cancel with that id", r.ConversationID, r.ID)
+	default:
+		return fmt.Sprintf("conversation %q is busy with run %s; wait for it, or use foundry cancel (or, if it was killed, foundry resume) with that id", r.ConversationID, r.ID)
+	}
+}

@@ -1,0 +1,96 @@
+// Package schema checks a tool's arguments against its JSON Schema. Both come
+// from outside, so the work that they can cause is bounded.
+package schema
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+// MaxSize bounds a schema's JSON.
+const MaxSize = 256 << 10
+
+// Schema is a compiled schema. It is safe for concurrent use.
+type Schema struct {
+	root     any
+	resolved *jsonschema.Resolved
+}
+
+// Compile reads the schema of a tool's arguments. It may refer only to itself,
+// by JSON pointer.
+func Compile(raw json.RawMessage) (*Schema, error) {
+	if len(raw) > MaxSize {
+		return nil, fmt.Errorf("it is larger than %d KiB", MaxSize>>10)
+	}
+	var root map[string]any
+	if err := json.Unmarshal(raw, &root); err != nil || root == nil {
+		return nil, errors.New("it is not a JSON object")
+	}
+	if t, ok := root["type"].(string); ok && t != "object" {
+		return nil, fmt.Errorf("its type is %q, but a tool's arguments are an object", t)
+	}
+	if err := checkReferences(root, root, 0); err != nil {
+		return nil, err
+	}
+	var parsed jsonschema.Schema
+	if err := json.Unmarshal(raw, &parsed); err != nil {
+		return nil, err
+	}
+	// The validator knows two drafts by their exact addresses; the rest are near enough to one of them.
+	if strings.Contains(parsed.Schema, "/draft-0") {
+		parsed.Schema = "http://json-schema.org/draft-07/schema#"
+	} else {
+		parsed.Schema = ""
+	}
+	resolved, err := parsed.Resolve(nil)
+	if err != nil {
+		return nil, err
+	}
+	return &Schema{root: root, resolved: resolved}, nil
+}
+
+// Validate returns nil, or what is wrong with the input in words for a model.
+func (s *Schema) Validate(input json.RawMessage) error {
+	var value any
+	if err := json.Unmarshal(input, &value); err != nil {
+		return err
+	}
+	if !(&estimate{root: s.root}).affordable(s.root, value, 0) {
+		return errors.New("they are nested too deeply or too large to check")
+	}
+	if err := s.resolved.Validate(value); err != nil {
+		return errors.New(plain(err.Error()))
+	}
+	return nil
+}
+
+var location = regexp.MustCompile(`^validating ([^ ]*): `)
+
+// plain keeps the innermost of the validator's nested locations, as a field's path.
+func plain(message string) string {
+	field := ""
+	for {
+		match := location.FindStringSubmatch(message)
+		if match == nil {
+			break
+		}
+		message = message[len(match[0]):]
+		if strings.Contains(match[1], "/properties/") {
+			field = strings.NewReplacer("/properties/", ".", "/items", "[]").Replace(match[1])
+		}
+	}
+	const maxMessage = 1000
+	if len(message) > maxMessage {
+		message = strings.ToValidUTF8(message[:maxMessage/2]+"..."+message[len(message)-maxMessage/2:], "")
+	}
+	message = strings.ReplaceAll(message, "<invalid reflect.Value>", "null")
+	if field == "" {
+		return message
+	}
+	return strings.TrimPrefix(field, ".") + ": " + message
+}

@@ -1,0 +1,75 @@
+package store
+
+import (
+	"cmp"
+	"context"
+
+	"foundry/host/internal/event"
+	"foundry/sdk/api"
+)
+
+const (
+	defaultEventPage = 500
+	// maxPageBytes ends a page early when its rows are large.
+	maxPageBytes = 4 << 20
+)
+
+const eventColumns = `e.id, e.sequence, e.time, e.type, e.category, r.agent, r.conversation_id, e.run_id, e.data`
+
+func eventFields(e *api.Event) []any {
+	return []any{&e.ID, &e.Sequence, stamp{&e.Timestamp}, &e.Type, &e.Category, &e.Agent, &e.ConversationID, &e.RunID, decoded{&e.Data}}
+}
+
+// Head returns the sequence of the newest event, even if that has been deleted.
+func (s *Store) Head(_ context.Context) (int64, error) { return head(s.read) }
+
+func head(on *statements) (int64, error) {
+	return scanValue[int64](on.row(`SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = 'events'`))
+}
+
+// Events implements [event.Log].
+func (s *Store) Events(ctx context.Context, q event.Query) (event.Page, error) {
+	// Read first, so that the cursor cannot pass an event that the query did not see.
+	newest, err := s.Head(ctx)
+	if err != nil {
+		return event.Page{}, err
+	}
+	var f filter
+	f.add("e.sequence > ?", q.After)
+	f.add("e.sequence <= ?", newest)
+	f.equal("e.run_id", q.RunID)
+	f.equal("r.conversation_id", q.ConversationID)
+	f.equal("r.owner", q.Owner)
+	if len(q.Categories) > 0 {
+		f.add("e.category IN (SELECT value FROM json_each(?))", string(event.Marshal(q.Categories)))
+	}
+	// CROSS JOIN makes SQLite walk the events in order, and not all the runs of an owner.
+	limit, size := cmp.Or(q.Limit, defaultEventPage), 0
+	query := `SELECT ` + eventColumns + ` FROM events e CROSS JOIN runs r ON r.id = e.run_id` + f.where() + ` ORDER BY e.sequence LIMIT ` + f.arg(limit)
+	events, err := list(s.read, func(row scanner) (e api.Event, err error) {
+		if size > maxPageBytes {
+			return e, errEnough
+		}
+		err = row.Scan(eventFields(&e)...)
+		size += len(e.Data)
+		return e, err
+	}, query, f.args...)
+	if err != nil {
+		return event.Page{}, err
+	}
+	if len(events) == limit || size > maxPageBytes {
+		newest = events[len(events)-1].Sequence
+	}
+	return event.Page{Events: events, Next: max(newest, q.After)}, nil
+}
+
+func (t *tx) addEvents(runID string, aside bool, drafts ...event.Draft) error {
+	for _, e := range drafts {
+		if err := t.exec(`INSERT INTO events (id, run_id, time, type, category, aside, data) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+			e.ID, runID, micros(e.Time), e.Type, event.Category(e.Type), flag(aside), string(e.Data)); err != nil {
+			return err
+		}
+		t.announce = true
+	}
+	return nil
+}

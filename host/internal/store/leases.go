@@ -1,0 +1,146 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"foundry/host/internal/event"
+	"foundry/host/internal/run"
+)
+
+// claimable holds for a row of runs that a worker may take at the time $1.
+const claimable = `
+	runs.status IN ('queued', 'running') AND runs.lease_until < $1
+	AND (runs.stop = 1 OR NOT EXISTS (
+		SELECT 1 FROM runs ahead
+		WHERE ahead.conversation_id = runs.conversation_id AND ahead.finished_at = 0 AND ahead.number < runs.number))`
+
+// Claimable implements [run.Runs].
+func (s *Store) Claimable(_ context.Context, limit int) ([]string, error) {
+	return list(s.read, scanValue[string],
+		`SELECT id FROM runs WHERE `+claimable+` AND (one_shot = 0 OR stop = 1) ORDER BY number LIMIT $2`, micros(time.Now()), limit)
+}
+
+// Claim implements [run.Runs].
+func (s *Store) Claim(ctx context.Context, id string) (run.Claim, error) {
+	c := run.Claim{Lease: run.Lease{RunID: id}}
+	err := s.update(ctx, func(t *tx) error {
+		err := t.row(`
+			UPDATE runs SET status = 'running', epoch = epoch + 1, lease_until = $3 WHERE `+claimable+` AND id = $2
+			RETURNING epoch, stop, checkpoint`,
+			micros(t.now), id, micros(t.now.Add(leaseTime))).Scan(&c.Lease.Epoch, &c.Stop, decoded{&c.Checkpoint})
+		if errors.Is(err, run.ErrNotFound) {
+			return run.ErrNotClaimable
+		}
+		if err != nil {
+			return err
+		}
+		// A request that was paused inside a call died with its worker.
+		if err := t.resolveAll(run.ApprovalCancelled, ` WHERE run_id = $1 AND status = 'pending' AND kind = $2`, id, run.ApproveRequest); err != nil {
+			return err
+		}
+		if c.Run, err = scanRun(t.row(selectRun+` WHERE r.id = $1`, id)); err != nil {
+			return err
+		}
+		return t.row(`SELECT setup, assembly FROM run_texts WHERE run_id = $1`, id).Scan(decoded{&c.Setup}, decoded{&c.Assembly})
+	})
+	return c, err
+}
+
+// Commit implements [run.Runs].
+func (s *Store) Commit(ctx context.Context, lease run.Lease, c *run.Change) (stop bool, err error) {
+	var checkpoint any
+	if c.Checkpoint != nil {
+		checkpoint = string(event.Marshal(c.Checkpoint))
+	}
+	messages := encodeMessages(c.Messages)
+	err = s.update(ctx, func(t *tx) error {
+		var conversationID string
+		err := t.row(`
+			UPDATE runs SET lease_until = $3, checkpoint = COALESCE($4, checkpoint),
+				started_at = CASE WHEN started_at = 0 AND $5 > 0 THEN $6 ELSE started_at END
+			WHERE id = $1 AND epoch = $2 AND status = 'running'
+			RETURNING stop, conversation_id`,
+			lease.RunID, lease.Epoch, micros(t.now.Add(leaseTime)), checkpoint, len(messages), micros(t.now)).Scan(&stop, &conversationID)
+		if errors.Is(err, run.ErrNotFound) {
+			return run.ErrLeaseLost
+		}
+		if err != nil {
+			return err
+		}
+		if err := t.addMessages(conversationID, lease.RunID, messages); err != nil {
+			return err
+		}
+		return t.applyChange(lease.RunID, c, stop)
+	})
+	return stop, err
+}
+
+func (t *tx) applyChange(runID string, c *run.Change, stop bool) error {
+	if c.Assembly != nil {
+		if err := t.exec(`UPDATE run_texts SET assembly = $2 WHERE run_id = $1`, runID, string(event.Marshal(c.Assembly))); err != nil {
+			return err
+		}
+	}
+	if err := t.addRecords(runID, c.Records); err != nil {
+		return err
+	}
+	if err := t.writeState(c.Write); err != nil {
+		return err
+	}
+	if c.Settle != nil && c.Settle.Status.Final() {
+		// This comes first, so that the run's last event is last.
+		if err := t.cancelApprovals(runID); err != nil {
+			return err
+		}
+	}
+	if err := t.addApproval(c.Approval); err != nil {
+		return err
+	}
+	if err := t.addEvents(runID, false, c.Events...); err != nil {
+		return err
+	}
+	if c.Settle == nil {
+		return nil
+	}
+	return t.settle(runID, *c.Settle, stop)
+}
+
+func (t *tx) settle(runID string, s run.Settlement, stop bool) error {
+	if s.Status.Final() {
+		if err := t.exec(`UPDATE runs SET status = $2, lease_until = 0, finished_at = $3 WHERE id = $1`, runID, s.Status, micros(t.now)); err != nil {
+			return err
+		}
+		return t.exec(`UPDATE run_texts SET output = $2, error = $3 WHERE run_id = $1`, runID, s.Output, s.Error)
+	}
+	if err := t.exec(`UPDATE runs SET status = $2, lease_until = 0 WHERE id = $1`, runID, s.Status); err != nil {
+		return err
+	}
+	// A stop or a decision may have come while the worker was on its way here.
+	if stop {
+		if err := t.cancelApprovals(runID); err != nil {
+			return err
+		}
+	}
+	return t.wake(runID)
+}
+
+// wake queues a waiting run that has nothing left to wait for.
+func (t *tx) wake(runID string) error {
+	return t.exec(`
+		UPDATE runs SET status = 'queued' WHERE id = $1 AND status = 'waiting'
+		AND NOT EXISTS (SELECT 1 FROM approvals WHERE run_id = $1 AND status = 'pending')`, runID)
+}
+
+// RequestStop implements [run.Runs].
+func (s *Store) RequestStop(ctx context.Context, id string) error {
+	return s.update(ctx, func(t *tx) error { return t.requestStop(id) })
+}
+
+func (t *tx) requestStop(id string) error {
+	if _, err := scanValue[string](t.row(`UPDATE runs SET stop = 1 WHERE id = $1 RETURNING id`, id)); err != nil {
+		return err
+	}
+	return t.cancelApprovals(id)
+}

@@ -1,0 +1,154 @@
+-- +goose Up
+-- Times are microseconds since 1970, and 0 where there is none. JSON is kept as text.
+
+CREATE TABLE conversations (
+    id          TEXT PRIMARY KEY,
+    instance_id TEXT NOT NULL,
+    agent       TEXT NOT NULL,
+    owner       TEXT NOT NULL,
+    title       TEXT NOT NULL,
+    created_at  INTEGER NOT NULL,
+    updated_at  INTEGER NOT NULL
+) STRICT;
+CREATE INDEX conversations_by_time ON conversations (updated_at, id);
+CREATE INDEX conversations_by_owner ON conversations (owner, updated_at, id);
+CREATE INDEX conversations_by_instance ON conversations (instance_id, updated_at, id);
+
+CREATE TABLE runs (
+    number          INTEGER PRIMARY KEY AUTOINCREMENT,
+    id              TEXT NOT NULL UNIQUE,
+    conversation_id TEXT NOT NULL REFERENCES conversations (id) ON DELETE CASCADE,
+    instance_id     TEXT NOT NULL,
+    agent           TEXT NOT NULL,
+    owner           TEXT NOT NULL,
+    status          TEXT NOT NULL,
+    one_shot        INTEGER NOT NULL,
+    steered_from    TEXT NOT NULL,
+    epoch           INTEGER NOT NULL DEFAULT 0,
+    lease_until     INTEGER NOT NULL DEFAULT 0,
+    stop            INTEGER NOT NULL DEFAULT 0,
+    checkpoint      TEXT NOT NULL DEFAULT '{}',
+    created_at      INTEGER NOT NULL,
+    started_at      INTEGER NOT NULL DEFAULT 0,
+    finished_at     INTEGER NOT NULL DEFAULT 0,
+    idempotency_key TEXT NOT NULL,
+    digest          TEXT NOT NULL
+) STRICT;
+CREATE INDEX runs_by_conversation ON runs (conversation_id, finished_at, number);
+CREATE INDEX runs_by_status ON runs (status, number);
+CREATE INDEX runs_by_owner ON runs (owner, number);
+CREATE UNIQUE INDEX runs_by_key ON runs (owner, idempotency_key) WHERE idempotency_key <> '';
+
+-- The large columns of a run, apart from the row that every commit rewrites.
+CREATE TABLE run_texts (
+    run_id           TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE,
+    context          TEXT NOT NULL,
+    instance_context TEXT NOT NULL,
+    error            TEXT NOT NULL DEFAULT '',
+    output           TEXT NOT NULL DEFAULT '',
+    message          TEXT NOT NULL,
+    assembly         TEXT NOT NULL DEFAULT 'null',
+    setup            TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE messages (
+    conversation_id TEXT NOT NULL REFERENCES conversations (id) ON DELETE CASCADE,
+    position        INTEGER NOT NULL,
+    run_id          TEXT NOT NULL,
+    created_at      INTEGER NOT NULL,
+    body            TEXT NOT NULL,
+    PRIMARY KEY (conversation_id, position)
+) STRICT;
+
+CREATE TABLE events (
+    sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+    id       TEXT NOT NULL,
+    run_id   TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    time     INTEGER NOT NULL,
+    type     TEXT NOT NULL,
+    category TEXT NOT NULL,
+    -- 1 for what a subscriber caused, which no subscriber is given.
+    aside    INTEGER NOT NULL,
+    data     TEXT NOT NULL
+) STRICT;
+CREATE INDEX events_by_run ON events (run_id, sequence);
+
+CREATE TABLE records (
+    hash TEXT PRIMARY KEY,
+    body BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE run_records (
+    number INTEGER PRIMARY KEY,
+    run_id TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    kind   TEXT NOT NULL,
+    hash   TEXT NOT NULL
+) STRICT;
+CREATE INDEX run_records_by_run ON run_records (run_id, number);
+CREATE INDEX run_records_by_hash ON run_records (hash);
+
+CREATE TABLE approvals (
+    number          INTEGER PRIMARY KEY AUTOINCREMENT,
+    id              TEXT NOT NULL UNIQUE,
+    run_id          TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    conversation_id TEXT NOT NULL,
+    call_id         TEXT NOT NULL,
+    kind            TEXT NOT NULL,
+    tool            TEXT NOT NULL,
+    plugin          TEXT NOT NULL,
+    plugin_id       TEXT NOT NULL,
+    build           TEXT NOT NULL,
+    why             TEXT NOT NULL,
+    can_always      INTEGER NOT NULL,
+    status          TEXT NOT NULL,
+    version         INTEGER NOT NULL,
+    decision        TEXT NOT NULL DEFAULT '',
+    -- 1 while an allow_always is in force.
+    standing        INTEGER NOT NULL DEFAULT 0,
+    reason          TEXT NOT NULL DEFAULT '',
+    decided_by      TEXT NOT NULL DEFAULT '',
+    created_at      INTEGER NOT NULL,
+    expires_at      INTEGER NOT NULL,
+    decided_at      INTEGER NOT NULL DEFAULT 0,
+    input           TEXT NOT NULL
+) STRICT;
+CREATE INDEX approvals_by_call ON approvals (run_id, call_id);
+CREATE INDEX approvals_by_status ON approvals (status, number);
+CREATE INDEX approvals_expiring ON approvals (expires_at) WHERE status = 'pending' AND expires_at > 0;
+CREATE INDEX approvals_standing ON approvals (conversation_id, tool) WHERE standing = 1;
+
+-- A space is one plugin's keys in one scope. Its version only grows, so a key
+-- that is deleted and set again cannot pass for its former self.
+CREATE TABLE spaces (
+    number   INTEGER PRIMARY KEY,
+    scope    TEXT NOT NULL,
+    scope_id TEXT NOT NULL,
+    plugin   TEXT NOT NULL,
+    version  INTEGER NOT NULL DEFAULT 0,
+    keys     INTEGER NOT NULL DEFAULT 0,
+    bytes    INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (scope, scope_id, plugin)
+) STRICT;
+
+CREATE TABLE state (
+    space   INTEGER NOT NULL REFERENCES spaces (number) ON DELETE CASCADE,
+    key     TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    bytes   INTEGER NOT NULL,
+    value   TEXT NOT NULL,
+    PRIMARY KEY (space, key)
+) STRICT;
+
+CREATE TABLE cursors (
+    subscriber  TEXT PRIMARY KEY,
+    sequence    INTEGER NOT NULL,
+    holder      TEXT NOT NULL DEFAULT '',
+    lease_until INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE subscriptions (
+    run_id     TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    subscriber TEXT NOT NULL,
+    view       TEXT NOT NULL,
+    PRIMARY KEY (run_id, subscriber)
+) STRICT;

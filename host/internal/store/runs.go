@@ -1,0 +1,182 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"foundry/host/internal/event"
+	"foundry/host/internal/run"
+)
+
+const selectRun = `
+	SELECT r.id, r.conversation_id, r.instance_id, r.agent, r.owner, r.status, r.one_shot, r.steered_from,
+	       r.lease_until, r.checkpoint, r.created_at, r.started_at, r.finished_at, t.message, t.output, t.error
+	FROM runs r JOIN run_texts t ON t.run_id = r.id`
+
+func scanRun(row scanner) (run.Run, error) {
+	var (
+		r          run.Run
+		leaseUntil time.Time
+		checkpoint run.Checkpoint
+	)
+	err := row.Scan(&r.ID, &r.ConversationID, &r.InstanceID, &r.Agent, &r.Owner, &r.Status, &r.OneShot, &r.SteeredFrom,
+		stamp{&leaseUntil}, decoded{&checkpoint}, stamp{&r.CreatedAt}, stamp{&r.StartedAt}, stamp{&r.FinishedAt}, &r.Message, &r.Output, &r.Error)
+	r.Turns, r.Usage = checkpoint.Turns, checkpoint.Usage
+	r.Orphaned = r.Status == run.Running && leaseUntil.Before(time.Now())
+	return r, err
+}
+
+// Run implements [run.Runs].
+func (s *Store) Run(_ context.Context, id string) (run.Run, error) {
+	return scanRun(s.read.row(selectRun+` WHERE r.id = $1`, id))
+}
+
+// Setup returns what a run was submitted with.
+func (s *Store) Setup(_ context.Context, id string) (run.Setup, error) {
+	var setup run.Setup
+	err := s.read.row(`SELECT setup FROM run_texts WHERE run_id = $1`, id).Scan(decoded{&setup})
+	return setup, err
+}
+
+// RunQuery selects runs. Fields that are empty select everything.
+type RunQuery struct {
+	IDPrefix, ConversationID, InstanceID, Agent, Owner string
+	Status                                             run.Status
+	// Before is the id of the last run of the previous page.
+	Before string
+	Limit  int
+}
+
+// Runs lists runs, newest first.
+func (s *Store) Runs(_ context.Context, q RunQuery) ([]run.Run, error) {
+	var f filter
+	f.equal("r.conversation_id", q.ConversationID)
+	f.equal("r.instance_id", q.InstanceID)
+	f.equal("r.agent", q.Agent)
+	f.equal("r.owner", q.Owner)
+	f.equal("r.status", string(q.Status))
+	if q.IDPrefix != "" {
+		f.add("r.id >= ? AND r.id < ? || '~'", q.IDPrefix)
+	}
+	if q.Before != "" {
+		f.add("r.number < (SELECT number FROM runs WHERE id = ?)", q.Before)
+	}
+	query := selectRun + f.where() + ` ORDER BY r.number DESC LIMIT ` + f.arg(q.Limit)
+	return list(s.read, scanRun, query, f.args...)
+}
+
+// Submit implements [run.Runs].
+func (s *Store) Submit(ctx context.Context, sub run.Submission) (run.Run, error) {
+	var r run.Run
+	err := s.update(ctx, func(t *tx) error {
+		id, err := t.earlierRun(sub)
+		if errors.Is(err, run.ErrNotFound) {
+			id, err = sub.Run.ID, t.submit(sub)
+		}
+		if err != nil {
+			return err
+		}
+		r, err = scanRun(t.row(selectRun+` WHERE r.id = $1`, id))
+		return err
+	})
+	return r, err
+}
+
+// earlierRun finds the run that the same request made before.
+func (t *tx) earlierRun(sub run.Submission) (id string, err error) {
+	if sub.IdempotencyKey == "" {
+		return "", run.ErrNotFound
+	}
+	var digest string
+	err = t.row(`SELECT id, digest FROM runs WHERE owner = $1 AND idempotency_key = $2 AND idempotency_key <> ''`,
+		sub.Run.Owner, sub.IdempotencyKey).Scan(&id, &digest)
+	if err == nil && digest != sub.Digest {
+		err = &run.ConflictError{Message: "this idempotency key was used for a different request; use a new key"}
+	}
+	return id, err
+}
+
+func (t *tx) submit(sub run.Submission) error {
+	r := sub.Run
+	if err := t.admit(sub); err != nil {
+		return err
+	}
+	if err := t.joinConversation(r); err != nil {
+		return err
+	}
+	if r.SteeredFrom != "" {
+		if err := t.requestStop(r.SteeredFrom); err != nil {
+			return err
+		}
+	}
+	if err := t.exec(`
+		INSERT INTO runs (id, conversation_id, instance_id, agent, owner, status, one_shot, steered_from, created_at, idempotency_key, digest)
+		VALUES ($1, $2, $3, $4, $5, 'queued', $6, $7, $8, $9, $10)`,
+		r.ID, r.ConversationID, r.InstanceID, r.Agent, r.Owner, flag(r.OneShot), r.SteeredFrom, micros(r.CreatedAt), sub.IdempotencyKey, sub.Digest); err != nil {
+		return err
+	}
+	if err := t.exec(`INSERT INTO run_texts (run_id, context, instance_context, message, setup) VALUES ($1, $2, $3, $4, $5)`,
+		r.ID, string(sub.Setup.Context), string(sub.Setup.InstanceContext), r.Message, string(event.Marshal(sub.Setup))); err != nil {
+		return err
+	}
+	if err := t.subscribe(r.ID, sub.Subscriptions); err != nil {
+		return err
+	}
+	if err := t.addRecords(r.ID, sub.Modules); err != nil {
+		return err
+	}
+	return t.addEvents(r.ID, false, sub.Event)
+}
+
+// admit refuses a run that may not queue.
+func (t *tx) admit(sub run.Submission) error {
+	if sub.Run.OneShot {
+		ahead, err := scanRun(t.row(selectRun+` WHERE r.conversation_id = $1 AND r.finished_at = 0 ORDER BY r.number LIMIT 1`, sub.Run.ConversationID))
+		if err == nil {
+			return &run.BusyError{Run: ahead}
+		}
+		if !errors.Is(err, run.ErrNotFound) {
+			return err
+		}
+	}
+	if sub.MaxQueued == 0 {
+		return nil
+	}
+	queued, err := scanValue[int](t.row(`SELECT COUNT(*) FROM runs WHERE status = 'queued' AND one_shot = 0`))
+	if err == nil && queued >= sub.MaxQueued {
+		return run.ErrQueueFull
+	}
+	return err
+}
+
+// joinConversation makes the run's conversation, or checks that the run belongs in it.
+func (t *tx) joinConversation(r run.Run) error {
+	var instance, owner string
+	err := t.row(`
+		INSERT INTO conversations (id, instance_id, agent, owner, title, created_at, updated_at) VALUES ($1, $2, $3, $4, $5, $6, $6)
+		ON CONFLICT (id) DO UPDATE SET updated_at = $6, title = CASE conversations.title WHEN '' THEN $5 ELSE conversations.title END
+		RETURNING instance_id, owner`,
+		r.ConversationID, r.InstanceID, r.Agent, r.Owner, title(r.Message), micros(t.now)).Scan(&instance, &owner)
+	switch {
+	case err != nil:
+		return err
+	case owner != r.Owner:
+		return &run.ConflictError{Message: fmt.Sprintf("conversation %q has another owner; start a new conversation", r.ConversationID)}
+	case instance != r.InstanceID:
+		return &run.ConflictError{Message: fmt.Sprintf("conversation %q is with %q, not %q; use that agent, or start a new conversation", r.ConversationID, instance, r.InstanceID)}
+	}
+	return nil
+}
+
+// title is the start of a message, on one line.
+func title(message string) string {
+	const maxRunes = 80
+	words := []rune(strings.Join(strings.Fields(message[:min(len(message), 16*maxRunes)]), " "))
+	if len(words) > maxRunes {
+		return string(words[:maxRunes-1]) + "…"
+	}
+	return string(words)
+}
