@@ -128,9 +128,10 @@ func (a *agent) Append(_ context.Context, m loop.Message) error {
 func (a *agent) shown(kind loop.ProgressKind) string {
 	var text string
 	for _, p := range a.progress {
-		if p.Kind == kind {
+		switch p.Kind {
+		case kind:
 			text += p.Text
-		} else if p.Kind == loop.ProgressRetry {
+		case loop.ProgressRetry:
 			text = ""
 		}
 	}
@@ -145,8 +146,8 @@ func assistant(text string, calls ...loop.Call) loop.Message {
 	return loop.Message{Role: loop.RoleAssistant, Content: api.Text(text), Calls: calls}
 }
 
-func callOf(id, name string) loop.Call {
-	return loop.Call{ID: id, Name: name, Input: json.RawMessage("{}")}
+func callNow(id string) loop.Call {
+	return loop.Call{ID: id, Name: "now", Input: json.RawMessage("{}")}
 }
 
 func result(id string, content ...api.Content) loop.Message {

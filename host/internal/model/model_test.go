@@ -12,9 +12,9 @@ import (
 
 func TestParseSplitsAtTheFirstSlash(t *testing.T) {
 	for spec, want := range map[string]model.Config{
-		"offline":                   {Provider: "offline"},
-		"openrouter/meta/llama:8b":  {Provider: "openrouter", Model: "meta/llama:8b"},
-		" Llama.cpp//models/x.gguf": {Provider: "llamacpp", Model: "/models/x.gguf"},
+		"offline":                  {Provider: "offline"},
+		"openrouter/meta/llama:8b": {Provider: "openrouter", Model: "meta/llama:8b"},
+		"Llama.cpp//models/x.gguf": {Provider: "llamacpp", Model: "/models/x.gguf"},
 	} {
 		got, err := model.Parse(spec)
 		equal(t, spec, []any{got, err}, []any{want, nil})

@@ -88,7 +88,7 @@ func TestRefusedFieldIsAdaptedOnceAndRemembered(t *testing.T) {
 
 func TestBrokenHistoryIsRepaired(t *testing.T) {
 	const interrupted = "tool: Error: This call was interrupted, and its outcome is unknown."
-	x, y := callOf("x", "now"), callOf("y", "now")
+	x, y := callNow("x"), callNow("y")
 	for name, c := range map[string]struct {
 		history []loop.Message
 		want    []string
@@ -115,7 +115,7 @@ func TestBrokenHistoryIsRepaired(t *testing.T) {
 
 var roundWithImages = loop.Request{
 	System:   "Be brief.",
-	Messages: []loop.Message{user("Look."), assistant("", callOf("x", "now"), callOf("y", "now")), result("x", picture), result("y", text("Y"), picture)},
+	Messages: []loop.Message{user("Look."), assistant("", callNow("x"), callNow("y")), result("x", picture), result("y", text("Y"), picture)},
 	Context:  api.Text("It is noon."),
 }
 

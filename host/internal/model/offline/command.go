@@ -26,7 +26,7 @@ func findTool(tools []loop.Tool, message string) (tool loop.Tool, rest string, o
 	}
 	if start > 0 && ok {
 		// Quotes around the name, and the sentence's own ending, are no arguments.
-		if quote := message[start-1 : start]; strings.Contains("`'\"", quote) {
+		if quote := message[start-1 : start]; strings.ContainsAny(quote, "`'\"") {
 			rest = strings.Replace(rest, quote, "", 1)
 		}
 		rest = sentenceEnd.ReplaceAllString(rest, "$1")

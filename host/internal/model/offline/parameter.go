@@ -87,7 +87,7 @@ func (s schema) coerce(text string) any {
 		case "false", "no", "off", "0":
 			return false
 		}
-	case kind == "array" && !(strings.HasPrefix(text, "[") && json.Valid([]byte(text))):
+	case kind == "array" && (!strings.HasPrefix(text, "[") || !json.Valid([]byte(text))):
 		item, items := cmp.Or(s.Items, &schema{}), []any{}
 		for field := range strings.FieldsFuncSeq(strings.Trim(text, "[]"), func(r rune) bool { return r == ',' }) {
 			items = append(items, item.coerce(strings.TrimSpace(field)))

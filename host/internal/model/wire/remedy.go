@@ -59,7 +59,7 @@ func (e *Endpoint) diagnose(f *failure, prompt Prompt) (remedy string, retry boo
 		at := time.Now().Add(f.retryAfter).UTC().Format("2006-01-02 15:04 MST")
 		return "the server takes no more requests until " + at + ", so wait, raise the quota, or use another model", false
 	case f.says(badCallWords):
-		return "the model keeps writing malformed tool calls, so choose another with " + e.modelSetting(), true
+		return "the model keeps writing malformed tool calls, so set " + e.modelSetting() + " to another", true
 	case f.status == http.StatusPaymentRequired || f.says(quotaWords):
 		return "the account's quota or credit is spent, so add some with the provider, or use another model", false
 	case f.status == http.StatusUnauthorized || f.says(badKeyWords):
@@ -67,7 +67,7 @@ func (e *Endpoint) diagnose(f *failure, prompt Prompt) (remedy string, retry boo
 	case f.says(noToolsWords):
 		return e.toolsRemedy(), false
 	case f.says(noImagesWords) && prompt.hasImages():
-		return "the conversation holds an image, so choose a model with vision with " + e.modelSetting() + ", or start a new conversation", false
+		return "the conversation holds an image, so set " + e.modelSetting() + " to a model with vision, or start a new conversation", false
 	case f.says(noModelWords) && f.status != http.StatusTooManyRequests:
 		return e.modelRemedy(), false
 	case f.status == http.StatusForbidden:
@@ -113,11 +113,11 @@ func (e *Endpoint) keyRemedy() string {
 }
 
 func (e *Endpoint) urlRemedy() string {
-	return fmt.Sprintf("%s does not serve this provider's API, so correct %s (an OpenAI-compatible one usually ends in /v1)", address(e.BaseURL), e.URLSetting())
+	return fmt.Sprintf("%s does not serve this provider's API, so correct %s, which usually ends in /v1", address(e.BaseURL), e.URLSetting())
 }
 
 func (e *Endpoint) modelRemedy() string {
-	remedy := "correct the model's name in " + e.modelSetting()
+	remedy := "set " + e.modelSetting() + " to a name that the server knows"
 	switch e.Provider {
 	case "ollama":
 		return "run `ollama pull " + e.Model + "`, or " + remedy
@@ -128,7 +128,7 @@ func (e *Endpoint) modelRemedy() string {
 }
 
 func (e *Endpoint) toolsRemedy() string {
-	remedy := "choose a model that can call tools with " + e.modelSetting()
+	remedy := "set " + e.modelSetting() + " to a model that can call tools"
 	switch e.Provider {
 	case "llamacpp":
 		return "start llama-server with --jinja, or " + remedy
