@@ -24,7 +24,7 @@ func markdown(source, address string) (string, error) {
 
 	header := "URL: " + address
 	if head := find(doc, atom.Head); head != nil {
-		if title := find(head, atom.Title); title != nil {
+		if title := find(head, atom.Title); title != nil && collapse(textOf(title)) != "" {
 			header = "Title: " + collapse(textOf(title)) + "\n" + header
 		}
 		if tag := find(head, atom.Base); tag != nil {

@@ -100,24 +100,32 @@ func (s *session) withSecrets(req *http.Request) (*http.Request, error) {
 }
 
 // covers reports whether a rule, "[METHOD,... ]HOST[:PORT][/PATH]", covers req.
-// It knows nothing of addresses, so it does not refuse private ones.
+// It compares names only: it knows no address ranges, and refuses no private host.
 func covers(rule string, req *http.Request) bool {
-	if methods, rest, limited := strings.Cut(rule, " "); limited {
-		if !slices.Contains(strings.Split(strings.ToUpper(methods), ","), req.Method) {
+	fields := strings.Fields(strings.ReplaceAll(rule, ",", " "))
+	if len(fields) == 0 {
+		return false
+	}
+	methods, place := fields[:len(fields)-1], fields[len(fields)-1]
+	if len(methods) > 0 && !slices.ContainsFunc(methods, func(m string) bool { return strings.EqualFold(m, req.Method) }) {
+		return false
+	}
+
+	// The first segment is the host in one, and empty in the other.
+	prefix, segments := strings.Split(strings.TrimSuffix(place, "/"), "/"), strings.Split(req.URL.Path, "/")
+	for i := 1; i < len(prefix); i++ {
+		if i == len(segments) || prefix[i] != "*" && prefix[i] != segments[i] {
 			return false
 		}
-		rule = strings.TrimSpace(rest)
 	}
-	hostPort, path, _ := strings.Cut(strings.TrimSuffix(rule, "/*"), "/")
-	if path != "" && !strings.HasPrefix(req.URL.Path+"/", "/"+strings.TrimSuffix(path, "/")+"/") {
-		return false
+
+	want := url.URL{Host: strings.ToLower(prefix[0])}
+	ports := []string{"80", "443"}
+	if want.Port() != "" {
+		ports = []string{want.Port()}
 	}
-	want := url.URL{Host: strings.ToLower(hostPort)}
-	defaultPort := map[string]string{"http": "80", "https": "443"}[req.URL.Scheme]
-	if want.Port() != "" && want.Port() != cmp.Or(req.URL.Port(), defaultPort) {
-		return false
-	}
+	port := cmp.Or(req.URL.Port(), map[string]string{"http": "80", "https": "443"}[req.URL.Scheme])
 	host := strings.ToLower(req.URL.Hostname())
 	suffix, wild := strings.CutPrefix(want.Hostname(), "*")
-	return host == want.Hostname() || wild && strings.HasSuffix(host, suffix)
+	return slices.Contains(ports, port) && (host == want.Hostname() || wild && strings.HasSuffix(host, suffix))
 }

@@ -31,6 +31,7 @@ func init() {
 		region, token, key,
 		sdk.Net{Rule: "api.example.com"},
 		sdk.Net{Rule: "GET,HEAD *.example.org:443/v1"},
+		sdk.Net{Rule: "api.example.net/*/items"},
 		sdk.Agent{Name: "plain", Tools: []sdk.Tool{
 			sdk.NewTool("echo", "", func(_ context.Context, in echoInput) (echoInput, error) { return in, nil }),
 		}},
@@ -210,6 +211,9 @@ func TestOnlyWhatTheManifestAsksForIsReached(t *testing.T) {
 		"GET https://a.example.org/v10":                            sdk.ErrDenied,
 		"GET https://a.example.org:8443/v1":                        sdk.ErrDenied,
 		"GET https://example.org/v1":                               sdk.ErrDenied,
+		"GET https://api.example.com:8443":                         sdk.ErrDenied,
+		"GET https://api.example.net/a/items/1":                    nil,
+		"GET https://api.example.net/a":                            sdk.ErrDenied,
 		"GET api.example.com":                                      sdk.ErrInvalid,
 	} {
 		method, url, _ := strings.Cut(request, " ")
