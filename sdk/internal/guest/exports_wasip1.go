@@ -40,3 +40,6 @@ func foundryCall() int32 {
 	writeOutput(Registered.Serve(context.Background(), extism{}, readInput()))
 	return 0
 }
+
+// Only the host calls the exports, which linters would otherwise take for dead code.
+var _, _ = foundryManifest, foundryCall
