@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,6 +56,30 @@ func BenchmarkOverhead(b *testing.B) {
 					b.ReportMetric(float64(best[2])/float64(best[0]), "x-stock")
 					b.ReportMetric(float64(best[1])*float64(b.N)/float64(guests[1].yields), "ns/yield")
 				})
+			}
+		})
+	}
+}
+
+// BenchmarkYieldGap times how long hostile guests run between yields,
+// which is how late they can stop.
+func BenchmarkYieldGap(b *testing.B) {
+	// Each load depends on the last, and lands far from it in 256 MiB.
+	const miss = `i32.load local.get $x i32.add i32.const 1664525 i32.mul i32.const 1013904223 i32.add
+		local.tee $x i32.const 4 i32.shr_u i32.const 0x0ffffffc i32.and `
+	for name, code := range map[string]string{
+		"spin":   "",
+		"misses": "local.get $x i32.const 4 i32.shr_u i32.const 0x0ffffffc i32.and " + strings.Repeat(miss, 50) + "drop",
+		"fill":   "(memory.fill (i32.const 0) (i32.const 0) (i32.const 0x10000000))",
+	} {
+		b.Run(name, func(b *testing.B) {
+			g := guarded(b, testenv.WAT(b, `(module (memory 4096)
+				(func $touch (memory.fill (i32.const 0) (i32.const 0) (i32.const 0x10000000))) (start $touch)
+				(func (export "run") (local $x i32) (loop `+code+` br 0)))`))
+			g.stopAt = b.N + 1
+			b.ResetTimer()
+			if _, err := g.call("run"); !errors.Is(err, errStopped) {
+				b.Fatal(err)
 			}
 		})
 	}

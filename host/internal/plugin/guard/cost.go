@@ -30,6 +30,9 @@ const (
 	// instructions, unless a call or a branch comes first.
 	operandRegisters = 6
 	registerLife     = 12
+	// A branch to a loop's head copies all that the loop changes to new values,
+	// of which loopRegisters are taken to fit in registers.
+	loopRegisters = 8
 	// bulkSlots is for the values that wazero keeps around a call of memmove.
 	bulkSlots = 4
 )
@@ -49,33 +52,46 @@ const (
 	priceBlock    = 1_000
 	priceEdge     = 1_000
 	priceEdgePair = 3   // for each pair of edges in a function
-	priceTypePair = 3   // for each pair of values in a type
+	priceTypePair = 30  // for each pair of values in a type
 	priceLookup   = 10  // for each block searched
 	priceBound    = 50  // for each checked address, in each block
 	priceLive     = 50  // for each live value, in each block and on each edge
-	pricePhi      = 300 // for each arrival
-	pricePhiPair  = 2   // for each pair of one block's parameters, on each arrival
+	pricePhi      = 600 // for each arrival
+	pricePhiPair  = 1   // for each pair of one block's parameters, on each arrival
 )
 
-var classPrice = [...]int64{classPlain: 400, classAccess: 5_000, classSlow: 12_000, classVector: 3_000}
+var classPrice = [...]int64{classPlain: 500, classAccess: 5_000, classSlow: 12_000, classVector: 4_000}
 
-// shapeCost prices the parts of compiling that grow with the square of
-// something. It needs the counts that traceLocals leaves.
-func (g *graph) shapeCost() (cost int64) {
-	size := int64(len(g.edges))
+// shapeCost prices the parts of compiling that grow faster than the code. It
+// needs the counts that traceLocals leaves.
+//
+// Where paths meet, wazero may make every live local a parameter of the block.
+// It then removes those that never differ, in passes that are quadratic in each
+// block's parameters. It takes a pass for each level of nested loops, and at
+// worst one more for each value that a loop changes.
+func (g *graph) shapeCost() int64 {
+	// The products can pass the range of an integer.
+	var cost, pass, passes float64
+	size := float64(len(g.edges))
 	for i := range g.blocks {
 		b := &g.blocks[i]
-		params, live := int64(b.phis), int64(b.live)
-		if b.loop {
-			params = live // wazero finds out only later which of them change.
-		}
+		live, phis, checks := float64(b.live+b.values), float64(b.phis+b.values), float64(b.checks)
+		var arrivals float64
 		for e := b.arrivals; e != none; e = g.edges[e].next {
-			cost += pricePhiPair * params * params
+			arrivals++
 		}
-		cost += int64(b.checks) * 4 * (priceLive*live + priceBound*int64(b.bounds))
-		size += 3 * int64(b.checks)
+		if arrivals == 1 {
+			arrivals = 0
+		}
+		cost += pricePhiPair * live * live * (arrivals*float64(1+b.loops) + 2*checks)
+		cost += 4 * checks * (priceLive*live + priceBound*float64(b.bounds))
+		size += 3 * checks
+		pass += pricePhiPair * phis * phis * arrivals
+		if b.loops > 0 {
+			passes += phis
+		}
 	}
-	return cost + priceEdgePair*size*size
+	return int64(min(cost+passes*pass/2+priceEdgePair*size*size, maxModuleCost))
 }
 
 // outlineCost prices what wazero does for types and for the thunks of imports.

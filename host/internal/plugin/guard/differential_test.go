@@ -12,7 +12,6 @@ import (
 
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/api"
 )
 
 func readFile(t testing.TB, path string) string {
@@ -100,7 +99,7 @@ func echoes(info Info) (functions []extism.HostFunction) {
 	for _, imp := range info.Imports {
 		if imp.Module != extismNamespace && imp.Module != "wasi_snapshot_preview1" {
 			f := extism.NewHostFunctionWithStack(imp.Name, func(context.Context, *extism.CurrentPlugin, []uint64) {},
-				[]api.ValueType(imp.Params), []api.ValueType(imp.Results))
+				imp.Params, imp.Results)
 			f.SetNamespace(imp.Module)
 			functions = append(functions, f)
 		}
@@ -133,7 +132,7 @@ func transcript(t *testing.T, module []byte, original Info) string {
 		fmt.Fprintf(&out, "%s: %d %q %s\n", exp.Name, status, output, firstLine(err))
 	}
 	if out.Len() == 0 {
-		t.Log("the module has no export to call")
+		t.Error("the module has no export to call")
 	}
 	return out.String()
 }

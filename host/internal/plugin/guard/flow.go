@@ -20,10 +20,10 @@ type graph struct {
 type block struct {
 	arrivals int32 // a list of edges
 	// A local has one value on all arrivals unless a block in first..last sets it.
-	first, last   int32
-	charged, loop bool
-	callAhead     bool  // a call can come between its start and the next charge
-	checks        int32 // tests of the countdown within it
+	first, last int32
+	charged     bool
+	callAhead   bool  // a call can come between its start and the next charge
+	checks      int32 // tests of the countdown within it
 
 	fuel  int64 // for its own instructions
 	run   int64 // the most fuel from a charge to its start
@@ -32,7 +32,9 @@ type block struct {
 	chain  int32 // how many blocks in a row before it have one arrival
 	bounds int32 // how many addresses wazero may remember as checked
 
-	live, phis int32 // locals that are live at its start, and that differ by arrival
+	loops      int32 // for the head of a loop, how many it is in, with its own
+	values     int32 // operands that it takes from its arrivals
+	live, phis int32 // locals that are live at its start, and that may differ by arrival
 	// Each holds one more than the local that traceLocals last found to be live
 	// at its start, set in it, and live at its end.
 	liveIn, sets, liveOut int32
@@ -170,6 +172,9 @@ func (g *graph) traceLocals(budget int64) (cost, bytes int64) {
 			if arrivals > 1 && v.setWithin(b.first, b.last) {
 				b.phis++
 				bytes += v.size
+				if b.loops > 0 && b.phis > loopRegisters {
+					bytes += v.size * int64(arrivals)
+				}
 				cost += pricePhi * int64(arrivals)
 			}
 		}

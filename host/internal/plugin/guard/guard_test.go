@@ -133,6 +133,7 @@ func TestCompileBombsAreRefusedByName(t *testing.T) {
 		{sketch{locals: maxLocals - 1, copies: 1000}.encode(), "too many locals in all functions"},
 		{function(0, times(maxFunctionBytes, opNop)), "too many bytes"},
 		{function(0, times(maxNesting, opBlock, typeEmpty)), "too many nested blocks"},
+		{function(0, times(maxBlocks, opUnreachable)), "too many basic blocks"},
 		{function(0, times(maxOperands+1, opI32Const, 0)), "too many operands"},
 		{function(0, buffer{opBrTable}.sized(times(maxBranchTable+1, 0))), "too many labels"},
 		{function(5000, setLocals(5000), diamonds(5000), useLocals(5000)), "function 1: it would take too long"},

@@ -41,7 +41,10 @@ const (
 
 // What compiling may cost, in the unit of the prices in cost.go.
 const (
-	maxFunctionCost = 2e9
+	// maxBuildCost is for the part of a function's cost that builds up data,
+	// and so bounds the compiler's memory.
+	maxBuildCost    = 2e9
+	maxFunctionCost = 4e9
 	maxModuleCost   = 40e9
 )
 

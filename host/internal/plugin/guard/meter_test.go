@@ -168,6 +168,7 @@ func TestRunawayRecursionTakesBoundedStack(t *testing.T) {
 		"deep operands":  function(0, each(2000, load), recurse, times(1999, opI32Add), buffer{opCall, 1}),
 		"vectors":        function(0, buffer{opLocalGet, 0}, vectors, recurse, times(499, prefixSIMD, 0x51), buffer{prefixSIMD, 0x0b, 0, 0}),
 		"indirect calls": function(0, buffer{opLocalGet, 0, opIf, typeEmpty}, times(2000, opLocalGet, 0, opCallIndirect, 0, 0), buffer{opEnd}, recurse),
+		"switch":         function(100, dispatch(100), recurse, useLocals(100)),
 		"merges":         function(60, times(60, opBlock, typeEmpty), exits(60), setLocals(60), times(60, opEnd, opCall, 0), recurse, useLocals(60)),
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -38,6 +38,7 @@ type label struct {
 	params, results int
 	height          int   // of the operands beneath it
 	first           int32 // the first block that starts inside it
+	loops           int32 // how many of it and the labels around it are loops
 	arrivals        int32 // the edges so far that lead to its end
 	condition       int32 // the block that skips an if with no else so far, or none
 }
@@ -84,8 +85,9 @@ func (s *scanner) scan(sig signature, code []byte) (body, error) {
 	if err := s.r.finish(); err != nil {
 		return body{}, err
 	}
-	flowCost, flowBytes := s.traceLocals(maxFunctionCost - s.cost)
-	if s.cost += flowCost + s.shapeCost(); s.cost > maxFunctionCost {
+	flowCost, flowBytes := s.traceLocals(maxBuildCost - s.cost)
+	buildCost := s.cost + flowCost
+	if s.cost = buildCost + s.shapeCost(); buildCost > maxBuildCost || s.cost > maxFunctionCost {
 		return body{}, errTooComplex
 	}
 	s.settle(flowBytes)
@@ -118,9 +120,9 @@ func (s *scanner) checkLimits() {
 		s.r.fail(tooMany("nested blocks", int64(len(s.labels)), maxNesting))
 	case s.height > maxOperands:
 		s.r.fail(tooMany("operands on the stack", int64(s.height), maxOperands))
-	case len(s.blocks)+len(s.edges)/2 > maxBlocks:
-		s.r.fail(tooMany("branches", int64(len(s.blocks)+len(s.edges)/2), maxBlocks))
-	case s.cost > maxFunctionCost:
+	case len(s.blocks) > maxBlocks:
+		s.r.fail(tooMany("basic blocks", int64(len(s.blocks)), maxBlocks))
+	case s.cost > maxBuildCost:
 		s.r.fail(errTooComplex)
 	}
 }
@@ -298,6 +300,7 @@ func (s *scanner) control(in *instruction, start int) {
 
 func (s *scanner) enter(in *instruction) {
 	l := label{op: in.op, params: in.pops, results: in.pushes, first: s.here(), arrivals: none, condition: none}
+	l.loops = s.labels[len(s.labels)-1].loops
 	if in.op == opIf {
 		s.pop(1)
 		l.condition = s.here()
@@ -312,7 +315,8 @@ func (s *scanner) enter(in *instruction) {
 		s.resume(l.height, l.params, s.link(none), l.first)
 	}
 	if in.op == opLoop {
-		s.current().loop = true
+		l.loops++
+		s.current().loops = l.loops
 		s.charge(s.r.pos)
 	}
 	s.labels = append(s.labels, l)
@@ -333,7 +337,7 @@ func (s *scanner) branch(depth uint32) {
 		l.arrivals = s.link(l.arrivals)
 	}
 	s.current().fuel += int64(carried)
-	s.cost += priceEdge + priceValue*int64(carried) + pricePhiPair*int64(carried*carried)
+	s.cost += priceEdge + priceValue*int64(carried)
 }
 
 // resume starts a block with values on top of height operands.
@@ -343,9 +347,8 @@ func (s *scanner) resume(height, values int, arrivals, first int32) {
 	s.push(values)
 	s.spill()
 	b := s.open(arrivals, first)
-	b.fuel += int64(values)
-	s.cost += priceBlock + priceBound*int64(b.bounds) + priceLive*int64(s.height) +
-		priceValue*int64(values) + pricePhiPair*int64(values*values)
+	b.fuel, b.values = int64(values), int32(values)
+	s.cost += priceBlock + priceBound*int64(b.bounds) + priceLive*int64(s.height) + priceValue*int64(values)
 }
 
 // settle fills in what is known only once the whole function has been read.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"runtime"
 	"runtime/metrics"
+	"slices"
 	"sort"
 	"testing"
 	"time"
@@ -79,6 +80,15 @@ func exits(n int) buffer {
 	return each(n, func(i uint32) buffer { return buffer{opLocalGet, 0}.op(opBrIf, i) })
 }
 
+// dispatch is a loop around a switch whose n arms each set a local and call.
+func dispatch(n int) buffer {
+	arms := each(n, func(i uint32) buffer {
+		return buffer{opEnd}.op(opLocalGet, i).op(opLocalSet, i+1).raw(opCall, 0, opLocalGet, 0).op(opBrIf, uint32(n)-i-1)
+	})
+	return slices.Concat(buffer{opLoop, typeEmpty}, times(n, opBlock, typeEmpty), buffer{opLocalGet, 0}.op(opBrTable, uint32(n)),
+		each(n+1, buffer{}.u32), arms, buffer{opEnd})
+}
+
 var shapes = []shape{
 	{"arithmetic", func(n int) []byte {
 		return function(0, buffer{opLocalGet, 0}, times(n, opLocalGet, 0, opI32Add), buffer{opFirstLoad, 0, 0, opDrop})
@@ -121,9 +131,17 @@ var shapes = []shape{
 	{"locals by loops", func(n int) []byte {
 		return function(n, setLocals(n), times(n, opLoop, typeEmpty), useLocals(n), times(n, opLocalGet, 0, opBrIf, 0, opEnd))
 	}},
+	{"locals by breaks", func(n int) []byte {
+		return function(n, setLocals(n), buffer{opBlock, typeEmpty}, times(n, opLocalGet, 0, opBrIf, 0), buffer{opEnd}, useLocals(n))
+	}},
+	{"locals in a switch", func(n int) []byte { return function(n, dispatch(n), useLocals(n)) }},
 	{"rotating locals", func(n int) []byte {
 		rotate := each(n, func(i uint32) buffer { return buffer{}.op(opLocalGet, i+1).op(opLocalSet, i) })
 		return function(n, setLocals(n), buffer{opLoop, typeEmpty}, rotate, buffer{opLocalGet, 0, opBrIf, 0, opEnd})
+	}},
+	{"settling locals", func(n int) []byte {
+		shift := each(n-1, func(i uint32) buffer { return buffer{}.op(opLocalGet, i+2).op(opLocalSet, i+1) })
+		return function(n, buffer{opLoop, typeEmpty}, shift, buffer{opLocalGet, 0, opBrIf, 0, opEnd}, useLocals(n))
 	}},
 	{"operands by branches", func(n int) []byte {
 		return function(0, each(n, load), diamonds(n), times(n-1, opI32Add), buffer{opFirstLoad, 0, 0, opDrop})
@@ -144,6 +162,9 @@ var shapes = []shape{
 	{"globals by calls", func(n int) []byte { return sketch{globals: n, code: []buffer{times(n, opCall, 0)}}.encode() }},
 	{"globals by functions", func(n int) []byte { return sketch{globals: maxGlobals, copies: n}.encode() }},
 	{"locals by functions", func(n int) []byte { return sketch{locals: maxLocals - 1, copies: n}.encode() }},
+	{"many nested loops", func(n int) []byte {
+		return sketch{copies: n, code: []buffer{times(4000, opLoop, typeEmpty), times(4000, opLocalGet, 0, opBrIf, 0, opEnd)}}.encode()
+	}},
 	{"many functions", func(n int) []byte { return sketch{copies: n, code: []buffer{times(100, opCall, 0)}}.encode() }},
 }
 
