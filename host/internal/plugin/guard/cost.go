@@ -5,8 +5,10 @@ const (
 	// quantum is what a guest spends between yields: some tens of microseconds
 	// of ordinary code, and a few milliseconds if every load misses the cache.
 	quantum = 1 << 18
-	// maxRun is the most fuel on a path between two charges.
-	maxRun = 1 << 13
+	// A path gets another charge once it has run up maxRun. That keeps a rare
+	// long path from setting the price of a loop, and any charge far below the
+	// quantum.
+	maxRun = 512
 	// maxFree is the most that a function may spend with no charge on entry,
 	// if it makes no call meanwhile. Its caller pays fuelCall for that.
 	maxFree  = 64
@@ -80,7 +82,9 @@ func (g *graph) shapeCost() int64 {
 		for e := b.arrivals; e != none; e = g.edges[e].next {
 			arrivals++
 		}
-		if arrivals == 1 {
+		if b.loops > 0 {
+			arrivals++ // from the loop's own check
+		} else if arrivals == 1 {
 			arrivals = 0
 		}
 		cost += pricePhiPair * live * live * (arrivals*float64(1+b.loops) + 2*checks)

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"reflect"
@@ -151,6 +152,17 @@ func TestValidatorPanicBecomesAnError(t *testing.T) {
 		section(sectionCode, buffer{2, 4, 0, opCall, 1, opEnd, 2, 0, opEnd})
 	if err := validate(t.Context(), module); err == nil || !strings.Contains(err.Error(), "validator failed") {
 		t.Errorf("got %v, want a recovered panic", err)
+	}
+}
+
+func TestVersionFollowsTheOutput(t *testing.T) {
+	sum := sha256.New()
+	for _, s := range shapes {
+		sum.Write(rewrite(t, s.build(2)))
+	}
+	const want = "1 a77fdfad8a1bad1c"
+	if got := fmt.Sprintf("%d %.8x", Version, sum.Sum(nil)); got != want {
+		t.Errorf("got %q, want %q; raise Version unless only the shapes have changed", got, want)
 	}
 }
 

@@ -10,11 +10,14 @@ func spendFixed(out buffer, counter uint32, amount int64) buffer {
 	return spend(out, counter, buffer(room[:0]).i32(amount))
 }
 
-// checkIfNegative calls the check function if the top operand is negative.
-// wazero lays out the empty arm first, so the usual case falls through.
-func (m *module) checkIfNegative(out buffer) buffer {
-	return out.i32(0).raw(opI32GeS, opIf, typeEmpty, opElse).op(opCall, m.checkFunc()).raw(opEnd)
+// callIfNegative calls the check function if the top operand is negative, and
+// leaves that arm open. wazero lays out the empty arm first, so the usual case
+// falls through.
+func (m *module) callIfNegative(out buffer) buffer {
+	return out.i32(0).raw(opI32GeS, opIf, typeEmpty, opElse).op(opCall, m.checkFunc())
 }
+
+func (m *module) checkIfNegative(out buffer) buffer { return m.callIfNegative(out).raw(opEnd) }
 
 func (m *module) charge(out buffer, fuel int64) buffer {
 	out = spendFixed(out, m.fuelGlobal(), fuel)
@@ -59,7 +62,7 @@ func (m *module) prologue(out buffer, b *body) buffer {
 	out = spendFixed(out, m.stackGlobal(), b.frame).op(opGlobalGet, m.stackGlobal())
 	if b.fuel == 0 {
 		// With no way back from the call, wazero saves no registers for it.
-		return out.i32(0).raw(opI32LtS, opIf, typeEmpty).op(opCall, m.checkFunc()).raw(opUnreachable, opEnd)
+		return m.callIfNegative(out).raw(opUnreachable, opEnd)
 	}
 	out = spendFixed(out, m.fuelGlobal(), b.fuel).op(opGlobalGet, m.fuelGlobal())
 	return m.checkIfNegative(out.raw(opI32Or))
@@ -76,6 +79,10 @@ func (m *module) apply(out buffer, b *body, e edit) buffer {
 			return out.raw(opReturn)
 		}
 		return out.op(opBr, e.value)
+	case editLoop:
+		// Starting the loop again after the call spares its body a join of paths.
+		out = spendFixed(out, m.fuelGlobal(), int64(e.value)).op(opGlobalGet, m.fuelGlobal())
+		return m.callIfNegative(out).op(opBr, 1).raw(opEnd)
 	case editLength:
 		out = out.op(opLocalTee, b.scratch)
 		out = spend(out, m.fuelGlobal(), buffer{}.op(opLocalGet, b.scratch).i32(int64(e.value)).raw(opI32ShrU))

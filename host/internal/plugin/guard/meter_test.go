@@ -28,7 +28,8 @@ func TestGuestsYieldWithinAQuantum(t *testing.T) {
 	}{
 		{"spin", forever(""), quantum / 4},
 		{"spin by br_table", `(func (export "run") (loop ` + step + `(br_table 0 0 (i32.const 1))))`, quantum / 4},
-		{"long loop body", forever(strings.Repeat(step, 100_000)), quantum / 4},
+		{"loop with a parameter", `(func (export "run") (i32.const 0) (loop (param i32) ` + step + `(br 0)))`, quantum / 4},
+		{"long loop body", forever(strings.Repeat(step, 80_000)), quantum / 4},
 		{"long arm of an if", forever(`(if (i32.const 0) (then) (else ` + strings.Repeat(step, 1000) + `))`), quantum / 4},
 		{"long leaf", `(func $leaf ` + strings.Repeat(step, 1000) + `)` + forever(`(call $leaf)`), quantum / 4},
 		{"call tree", tree.String() + `(func $f60 ` + step + `) (export "run" (func $f0))`, quantum / fuelCall},

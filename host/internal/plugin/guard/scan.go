@@ -28,20 +28,10 @@ const (
 	editReference                 // read the global value
 	editReturn                    // branch to the label value, and so past the epilogue
 	editCharge                    // charge value; while scanning, value is the block that pays
+	editLoop                      // the same, at the head of a loop with no parameters
 	editFixed                     // charge value
 	editLength                    // charge the top operand, shifted right by value
 )
-
-// A label is an open block, loop or if, or the function itself.
-type label struct {
-	op              uint16
-	params, results int
-	height          int   // of the operands beneath it
-	first           int32 // the first block that starts inside it
-	loops           int32 // how many of it and the labels around it are loops
-	arrivals        int32 // the edges so far that lead to its end
-	condition       int32 // the block that skips an if with no else so far, or none
-}
 
 // A scanner reads functions into flow graphs. It sees code that is not yet
 // validated. One scanner serves a whole module, to reuse its slices.
@@ -135,7 +125,7 @@ func (s *scanner) edit(start, end int, kind editKind, value uint32) {
 func (s *scanner) step(in *instruction, start int) {
 	if b := s.current(); b.run+b.fuel > maxRun {
 		s.open(s.link(none), s.here()+1)
-		s.charge(start)
+		s.charge(start, editCharge)
 	}
 	s.current().fuel += classFuel[in.class]
 	s.cost += classPrice[in.class]
@@ -215,17 +205,17 @@ func (s *scanner) check() {
 }
 
 // charge makes the current block, which starts at an offset, pay for itself.
-func (s *scanner) charge(offset int) {
+func (s *scanner) charge(offset int, kind editKind) {
 	b := s.current()
 	b.charged, b.run, b.chain = true, 0, 1
-	s.edit(offset, offset, editCharge, uint32(s.here()))
+	s.edit(offset, offset, kind, uint32(s.here()))
 	s.check()
 }
 
 func (s *scanner) bulk(start int, shift uint32) {
 	s.current().fuel += fuelCall
 	s.slots += bulkSlots
-	if fuel := s.previous.index >> shift; s.previous.op == opI32Const && fuel <= maxRun/8 {
+	if fuel := s.previous.index >> shift; s.previous.op == opI32Const && fuel <= maxRun {
 		s.current().fuel += int64(fuel)
 		s.current().checks++
 		s.cost += priceCheck
@@ -257,100 +247,6 @@ func (s *scanner) spill() {
 	s.spilled = s.height
 }
 
-func (s *scanner) control(in *instruction, start int) {
-	top := &s.labels[len(s.labels)-1]
-	switch in.op {
-	case opBlock, opLoop, opIf:
-		s.enter(in)
-	case opElse:
-		if top.op != opIf {
-			s.r.malformed("an else without an if")
-			return
-		}
-		top.arrivals = s.link(top.arrivals)
-		arrival := s.linkFrom(top.condition, none)
-		top.op, top.condition = opElse, none
-		s.resume(top.height, top.params, arrival, s.here()+1)
-	case opEnd:
-		arrivals := s.linkFrom(top.condition, s.link(top.arrivals))
-		s.resume(top.height, top.results, arrivals, top.first)
-		s.labels = s.labels[:len(s.labels)-1]
-	case opBrIf:
-		s.pop(1)
-		s.branch(in.index)
-		s.resume(s.height, 0, s.link(none), s.here()+1)
-	case opBrTable:
-		s.pop(1)
-		for i := uint32(0); i <= in.index && s.r.err == nil; i++ {
-			s.cost += priceBlock + priceBound*int64(s.current().bounds)
-			s.branch(s.r.u32())
-		}
-		s.resume(top.height, 0, none, s.here()+1)
-	case opReturn:
-		in.index = uint32(len(s.labels) - 1)
-		s.edit(start, s.r.pos, editReturn, in.index)
-		fallthrough
-	case opBr:
-		s.branch(in.index)
-		fallthrough
-	case opUnreachable:
-		s.resume(top.height, 0, none, s.here()+1)
-	}
-}
-
-func (s *scanner) enter(in *instruction) {
-	l := label{op: in.op, params: in.pops, results: in.pushes, first: s.here(), arrivals: none, condition: none}
-	l.loops = s.labels[len(s.labels)-1].loops
-	if in.op == opIf {
-		s.pop(1)
-		l.condition = s.here()
-	}
-	s.pop(l.params)
-	l.height = s.height
-	s.cost += priceValue * int64(l.params+l.results)
-	if in.op == opBlock {
-		s.push(l.params)
-	} else {
-		l.first++
-		s.resume(l.height, l.params, s.link(none), l.first)
-	}
-	if in.op == opLoop {
-		l.loops++
-		s.current().loops = l.loops
-		s.charge(s.r.pos)
-	}
-	s.labels = append(s.labels, l)
-}
-
-func (s *scanner) branch(depth uint32) {
-	if int64(depth) >= int64(len(s.labels)) {
-		s.r.malformed("unknown label %d", depth)
-		return
-	}
-	l := &s.labels[len(s.labels)-1-int(depth)]
-	carried := l.results
-	if l.op == opLoop {
-		carried = l.params
-		head := &s.blocks[l.first]
-		head.arrivals, head.last = s.link(head.arrivals), s.here()
-	} else {
-		l.arrivals = s.link(l.arrivals)
-	}
-	s.current().fuel += int64(carried)
-	s.cost += priceEdge + priceValue*int64(carried)
-}
-
-// resume starts a block with values on top of height operands.
-func (s *scanner) resume(height, values int, arrivals, first int32) {
-	s.height, s.spilled = height, min(s.spilled, height)
-	s.spill()
-	s.push(values)
-	s.spill()
-	b := s.open(arrivals, first)
-	b.fuel, b.values = int64(values), int32(values)
-	s.cost += priceBlock + priceBound*int64(b.bounds) + priceLive*int64(s.height) + priceValue*int64(values)
-}
-
 // settle fills in what is known only once the whole function has been read.
 func (s *scanner) settle(localBytes int64) {
 	longest := s.longestPaths()
@@ -358,7 +254,7 @@ func (s *scanner) settle(localBytes int64) {
 		s.fuel = entry.ahead
 	}
 	for i, e := range s.edits {
-		if e.kind == editCharge {
+		if e.kind == editCharge || e.kind == editLoop {
 			s.edits[i].value = uint32(s.blocks[e.value].ahead)
 		}
 	}
