@@ -14,8 +14,8 @@ import (
 const (
 	costOfEntry      = 10_000
 	costOfRule       = 1_000
-	costOfOpen       = 200_000
-	costOfByte       = 10
+	costOfOpen       = 600_000
+	costOfByte       = 30
 	costOfRegexpStep = 100
 )
 
