@@ -327,5 +327,9 @@ func (f *Folder) checkContents(name string, top place) error {
 func (f *Folder) refuse(name, reason string) error {
 	// A name that leads upwards is shown as the guest wrote it.
 	target := strings.Join(append([]string{path.Join("/", f.mount.Guest)}, splitNames(name)...), "/")
-	return &Refusal{Kind: KindFile, Target: strings.Replace(target, "//", "/", 1), Reason: reason}
+	refusal := &Refusal{Kind: KindFile, Target: strings.Replace(target, "//", "/", 1), Reason: reason}
+	if reason == reasonReadOnly {
+		refusal.Allow = f.mount.Guest
+	}
+	return refusal
 }

@@ -26,8 +26,8 @@ type Refusal struct {
 	Target string
 	// Reason completes "tried to reach TARGET, ...".
 	Reason string
-	// Allow is the narrowest natural net rule, or NAME@HOST for a secret, that
-	// would allow it. It is empty when there is no such rule.
+	// Allow is what would allow it: the narrowest natural net rule, NAME@HOST for a
+	// secret, or the guest path of a folder to make writable. It is empty when nothing would.
 	Allow string
 }
 

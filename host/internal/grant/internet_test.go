@@ -97,13 +97,13 @@ func (in *internet) get(url string) error {
 }
 
 func (in *internet) try(req api.HTTPRequest) error {
-	_, err := in.Do(in.t.Context(), req)
+	_, err := in.Do(in.t.Context(), req, Gate{})
 	return err
 }
 
 func (in *internet) answer(req api.HTTPRequest) api.HTTPResponse {
 	in.t.Helper()
-	resp, err := in.Do(in.t.Context(), req)
+	resp, err := in.Do(in.t.Context(), req, Gate{})
 	must(in.t, err)
 	return resp
 }

@@ -28,7 +28,9 @@ const (
 // Network makes one plugin's HTTP requests. It is safe for concurrent use, and
 // must not be changed or copied after its first use.
 type Network struct {
-	Rules   []Rule
+	Rules []Rule
+	// Ask marks the requests, among those that Rules allow, that a person must approve.
+	Ask     []Rule
 	Secrets []Secret
 	// Scrubber holds every secret and model key of the process. It and Secrets
 	// are scrubbed from a response's body, headers and URL, and from errors.
@@ -53,12 +55,22 @@ func (n *Network) prepare() {
 	n.transport = n.newTransport()
 }
 
+// Gate lets the caller of [Network.Do] see each hop, and stop it with an error.
+// Neither function is shown a secret's value.
+type Gate struct {
+	// Approve is called for a hop that matches Ask, before anything is sent or
+	// looked up. If it is nil, such a hop is refused.
+	Approve func(api.HTTPRequest) error
+	// Sending, if set, is called once a hop has passed every check.
+	Sending func(method, target string) error
+}
+
 // Do makes a request and follows its redirects, checking each hop. The error
 // for anything that is not granted is a [*Refusal]. Only ctx limits the time
 // that a server may take to answer. Do leaves req as it is.
-func (n *Network) Do(ctx context.Context, req api.HTTPRequest) (api.HTTPResponse, error) {
+func (n *Network) Do(ctx context.Context, req api.HTTPRequest, gate Gate) (api.HTTPResponse, error) {
 	n.once.Do(n.prepare)
-	resp, err := n.follow(ctx, req)
+	resp, err := n.follow(ctx, req, gate)
 	if err != nil {
 		return api.HTTPResponse{}, n.scrubError(err)
 	}
@@ -71,13 +83,13 @@ func (n *Network) Close() {
 	n.transport.CloseIdleConnections()
 }
 
-func (n *Network) follow(ctx context.Context, req api.HTTPRequest) (api.HTTPResponse, error) {
+func (n *Network) follow(ctx context.Context, req api.HTTPRequest, gate Gate) (api.HTTPResponse, error) {
 	r, err := newRequest(req, len(n.Secrets) > 0)
 	if err != nil {
 		return api.HTTPResponse{}, err
 	}
 	for range maxRedirects + 1 {
-		resp, err := n.send(ctx, r)
+		resp, err := n.send(ctx, r, gate)
 		if err != nil {
 			return api.HTTPResponse{}, err
 		}
@@ -95,7 +107,7 @@ func (n *Network) follow(ctx context.Context, req api.HTTPRequest) (api.HTTPResp
 
 // send checks one hop and makes it. What can be refused without a DNS lookup is
 // refused first, since a lookup is itself a message to the outside.
-func (n *Network) send(ctx context.Context, r request) (*http.Response, error) {
+func (n *Network) send(ctx context.Context, r request, gate Gate) (*http.Response, error) {
 	if err := n.checkRules(r.target); err != nil {
 		return nil, err
 	}
@@ -108,6 +120,9 @@ func (n *Network) send(ctx context.Context, r request) (*http.Response, error) {
 			return nil, err
 		}
 	}
+	if err := n.approve(r, gate); err != nil {
+		return nil, err
+	}
 	addrs, err := n.checkedAddresses(ctx, r.target)
 	if err != nil {
 		return nil, err
@@ -119,11 +134,36 @@ func (n *Network) send(ctx context.Context, r request) (*http.Response, error) {
 			}
 		}
 	}
+	if gate.Sending != nil {
+		if err := gate.Sending(r.method, n.scrubber.String(r.hostPort()+r.path)); err != nil {
+			return nil, err
+		}
+	}
 	resp, err := n.roundTrip(ctx, filled, addrs)
 	if err != nil {
 		return nil, fmt.Errorf("%s %s: %w", r.method, r.hostPort(), err)
 	}
 	return resp, nil
+}
+
+// approve asks about a hop that matches Ask. A path that no rule could match
+// might lead to one that does, so it is asked about too.
+func (n *Network) approve(r request, gate Gate) error {
+	doubtful := func(rule Rule) bool { return !r.plainPath && rule.reaches(r.target) }
+	if !anyAllows(n.Ask, r.target) && !slices.ContainsFunc(n.Ask, doubtful) {
+		return nil
+	}
+	if gate.Approve == nil {
+		return &Refusal{Kind: KindNet, Target: r.hostPort(), Reason: "which needs approval"}
+	}
+	address := "http://" + r.hostPort() + r.path
+	if r.secure {
+		address = "https://" + r.hostPort() + r.path
+	}
+	if r.query != "" {
+		address += "?" + r.query
+	}
+	return gate.Approve(api.HTTPRequest{Method: r.method, URL: n.scrubber.String(address), Headers: r.header, Body: r.body})
 }
 
 func (n *Network) checkRules(t target) error {

@@ -22,11 +22,11 @@ func TestALoopbackServerNeedsAGrantThatNamesIt(t *testing.T) {
 	addr := server.Listener.Addr().String()
 	_, port, _ := net.SplitHostPort(addr)
 
-	_, err := (&Network{Rules: rules("*:" + port)}).Do(t.Context(), api.HTTPRequest{URL: server.URL})
+	_, err := (&Network{Rules: rules("*:" + port)}).Do(t.Context(), api.HTTPRequest{URL: server.URL}, Gate{})
 	equal(t, refusal(t, err), Refusal{KindNet, addr, "which is not granted", addr})
 	for _, rule := range []string{addr, "localhost:" + port} {
 		n := &Network{Rules: rules(rule)}
-		resp, err := n.Do(t.Context(), api.HTTPRequest{URL: server.URL})
+		resp, err := n.Do(t.Context(), api.HTTPRequest{URL: server.URL}, Gate{})
 		n.Close()
 		must(t, err)
 		equal(t, string(resp.Body), "hello")
@@ -188,7 +188,7 @@ func TestCancellingEndsARequest(t *testing.T) {
 		cancel()
 		<-r.Context().Done()
 	}, "example.com")
-	if _, err := in.Do(ctx, api.HTTPRequest{URL: "https://example.com"}); !errors.Is(err, context.Canceled) {
+	if _, err := in.Do(ctx, api.HTTPRequest{URL: "https://example.com"}, Gate{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want context.Canceled", err)
 	}
 }
@@ -199,7 +199,7 @@ func TestConcurrentRequestsGetTheirOwnAnswers(t *testing.T) {
 	for i := range 12 {
 		wg.Go(func() {
 			url := "https://" + "abc"[i%3:i%3+1] + ".example.com/"
-			if resp, err := in.Do(t.Context(), api.HTTPRequest{URL: url}); err != nil || string(resp.Body) != url {
+			if resp, err := in.Do(t.Context(), api.HTTPRequest{URL: url}, Gate{}); err != nil || string(resp.Body) != url {
 				t.Errorf("%s: got %q, %v", url, resp.Body, err)
 			}
 		})
