@@ -25,7 +25,7 @@ func (w *worker) readContext(ctx context.Context, turn int) ([]api.Content, erro
 		case err != nil && p.spec.Required:
 			return nil, fmt.Errorf("the required context provider %q failed: %w", p.name, err)
 		case err != nil:
-			w.journal.note(event.New(event.ContextSkipped, event.Failure{Plugin: p.plugin.Name, Name: p.spec.Name, Error: err.Error(), Stack: stackOf(err)}))
+			w.journal.note(event.New(event.ContextSkipped, event.Failure{Plugin: p.plugin.Name, Name: p.spec.Name, Error: err.Error(), Stack: StackOf(err)}))
 		default:
 			all = append(all, labelled(p.name, content)...)
 		}

@@ -183,7 +183,7 @@ func (c *courier) deliver(ctx context.Context, d Delivery) error {
 		}
 		if attempt == len(deliveryPauses) {
 			j.note(event.New(event.SubscriberFailed, event.Failure{
-				Plugin: s.plugin.Name, Name: s.spec.Name, Error: cut(err.Error(), maxEventBytes), Stack: stackOf(err), Sequence: d.Event.Sequence,
+				Plugin: s.plugin.Name, Name: s.spec.Name, Error: cut(err.Error(), maxEventBytes), Stack: StackOf(err), Sequence: d.Event.Sequence,
 			}))
 			break
 		}

@@ -110,7 +110,7 @@ func (e *Engine) Submit(ctx context.Context, agent *Agent, req Request) (Run, er
 		s.Digest = Hash(event.Marshal([]any{req.ConversationID, r.InstanceID, req.Setup.Content, req.Setup.Context}))
 	}
 	for _, p := range agent.Plugins {
-		s.Setup.Builds = append(s.Setup.Builds, Build{Plugin: p.ID, Hash: p.Module.Hash})
+		s.Setup.Builds = append(s.Setup.Builds, Build{Plugin: p.ID, Hash: p.Module.Hash, Home: p == agent.Home})
 		if p.Module.Hash != "" {
 			s.Modules = append(s.Modules, p.Module)
 		}

@@ -64,7 +64,8 @@ type Crash struct {
 
 func (c *Crash) Error() string { return c.Message }
 
-func stackOf(err error) string {
+// StackOf returns the guest's stack if the error is a crash, and else "".
+func StackOf(err error) string {
 	if crash, ok := errors.AsType[*Crash](err); ok {
 		return crash.Stack
 	}

@@ -29,6 +29,9 @@ const (
 	Cancelled Status = "cancelled"
 )
 
+// Statuses lists every status.
+var Statuses = []Status{Queued, Running, Waiting, Completed, Failed, Cancelled}
+
 // Final reports whether a run with this status is over.
 func (s Status) Final() bool { return s == Completed || s == Failed || s == Cancelled }
 
@@ -73,6 +76,8 @@ type Setup struct {
 type Build struct {
 	Plugin string `json:"plugin"`
 	Hash   string `json:"hash,omitempty"`
+	// Home marks the plugin that defines the agent.
+	Home bool `json:"home,omitempty"`
 }
 
 // Checkpoint is what a new worker must know beyond the history. It is a stored format.

@@ -92,7 +92,7 @@ func (w *worker) execute(ctx context.Context, tool Tool, call loop.Call) (loop.R
 	}
 	data := event.Tool{DurationMS: event.Millis(time.Since(start))}
 	if err != nil {
-		data.Reason, data.Error, data.Stack = event.ReasonError, cut(err.Error(), limit), stackOf(err)
+		data.Reason, data.Error, data.Stack = event.ReasonError, cut(err.Error(), limit), StackOf(err)
 		if isCrash(err) {
 			data.Reason, data.Error = event.ReasonCrashed, data.Error+w.effectsBegun()
 		}

@@ -216,7 +216,7 @@ func (w *worker) finish(ctx context.Context, answer string, cause error) error {
 		change.Settle.Status = Cancelled
 	default:
 		change.Settle.Status, change.Settle.Error = Failed, cause.Error()
-		outcome.Error, outcome.Stack = cause.Error(), stackOf(cause)
+		outcome.Error, outcome.Stack = cause.Error(), StackOf(cause)
 	}
 	w.stage("run."+string(change.Settle.Status), outcome)
 	change.Events, change.Checkpoint = w.staged, &Checkpoint{Turns: outcome.Turns, Usage: outcome.Usage}

@@ -1,0 +1,23 @@
+//go:build unix
+
+package cache
+
+import (
+	"errors"
+	"os"
+	"syscall"
+)
+
+func checkPrivate(dir string) error {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return err
+	}
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) != os.Geteuid() {
+		return errors.New("it belongs to another user")
+	}
+	if info.Mode().Perm()&0o022 != 0 {
+		return errors.New("other users can write to it")
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"foundry/host/internal/event"
+	"foundry/host/internal/grant"
+	"foundry/host/internal/plugin/guard"
+	"foundry/host/internal/run"
+	"foundry/sdk/api"
+)
+
+// Grants are all that a plugin may reach. The zero value grants nothing.
+type Grants struct {
+	// Settings include a placeholder for each secret, or the value of a raw one.
+	Settings map[string]string
+	Network  *grant.Network
+	Folders  []Folder
+	// Scrubber keeps secrets out of what leaves the guest, and out of what it reads.
+	Scrubber *grant.Scrubber
+	// Remedy says what the user could add to allow what was refused. It may be nil.
+	Remedy func(*grant.Refusal) string
+}
+
+// Folder is a granted folder at its path in the guest.
+type Folder struct {
+	Guest string
+	Write bool
+	*grant.Folder
+}
+
+// Session is one run's use of a module. It makes an instance at its first call,
+// and another after a crash. It implements [run.Session].
+type Session struct {
+	module *Module
+	grants *Grants
+
+	instance *instance
+	current  *call
+}
+
+// instance is a guest, and the host's state that lasts as long as it does.
+type instance struct {
+	guest     guest
+	clock     clock
+	random    *rand.ChaCha8
+	vars      variables
+	openFiles int
+}
+
+// Open returns a session, which has no instance yet.
+func (m *Module) Open(grants *Grants) *Session { return &Session{module: m, grants: grants} }
+
+// Close drops the instance.
+func (s *Session) Close() {
+	if s.instance != nil {
+		s.instance.guest.close()
+		s.instance = nil
+	}
+}
+
+// Call runs one call, and records it with the host.
+func (s *Session) Call(ctx context.Context, request api.Call, host run.Host) (json.RawMessage, error) {
+	t := liveTape(host, s.grants.Scrubber)
+	output, err := s.play(ctx, request, host, t)
+	t.save(s, request, output, err)
+	return output, err
+}
+
+// play runs a call against a tape, live or recorded.
+func (s *Session) play(ctx context.Context, request api.Call, host run.Host, t *tape) (json.RawMessage, error) {
+	if s.current != nil {
+		return nil, fmt.Errorf("plugin %q is already in a call", s.module.name)
+	}
+	input := s.module.dialect.encode(request)
+	if len(input) > maxInputBytes {
+		return nil, fmt.Errorf("the call's input is larger than %d MiB", maxInputBytes>>20)
+	}
+	c := s.newCall(ctx, nil, t)
+	defer c.end()
+	c.origin = event.Origin{Plugin: s.module.name, CallID: request.Run.CallID}
+	if s.instance == nil {
+		if err := s.start(c); err != nil {
+			return nil, fmt.Errorf("plugin %q: %w", s.module.name, err)
+		}
+	}
+	c.host, c.showSettings = host, true
+	s.instance.clock.advance(t.begin())
+	output, err := s.invoke(c, s.module.dialect.callExport(), input, s.module.callLimit())
+	c.logOutput()
+	if err != nil {
+		return nil, err
+	}
+	return s.module.dialect.decode(s.grants.Scrubber.JSON(output))
+}
+
+// start makes an instance, and runs its initialisation.
+func (s *Session) start(c *call) error {
+	var mounts []string
+	for _, folder := range s.grants.Folders {
+		mounts = append(mounts, folder.Guest)
+	}
+	birth := c.tape.birth(mounts)
+	in := &instance{clock: clock{born: birth.Time, now: birth.Time}, random: rand.NewChaCha8([32]byte(birth.Seed))}
+	var err error
+	if in.guest, err = s.module.compiled.instantiate(s.systemConfig(in, birth.Mounts)); err != nil {
+		return fmt.Errorf("it cannot be instantiated, so rebuild it: %w", err)
+	}
+	s.instance = in
+	if _, err := s.invoke(c, guard.InitExport, nil, s.module.loadLimit()); err != nil {
+		s.Close()
+		return fmt.Errorf("it failed to start: %w", err)
+	}
+	return nil
+}
+
+// invoke runs an export under a time limit. Unless the export returns, the
+// instance is dropped, since its memory may be in any state.
+func (s *Session) invoke(c *call, export string, input []byte, limit timeLimit) ([]byte, error) {
+	c.arena, c.output, c.errorBlock = arena{}, span{}, 0
+	offset, err := c.arena.alloc(uint64(len(input)))
+	if err != nil {
+		return nil, err
+	}
+	copy(c.arena.bytes[offset:], input)
+	c.input = span{offset, uint64(len(input))}
+
+	lift := c.limit(limit)
+	status, err := s.instance.guest.call(c, export)
+	lift()
+	if err != nil {
+		crash := c.crash(err)
+		s.Close()
+		return nil, crash
+	}
+	if message, _ := c.arena.view(c.errorBlock, c.arena.blocks[c.errorBlock]); len(message) > 0 {
+		return nil, errors.New(s.grants.Scrubber.String(string(message[:min(len(message), maxOutputBytes)])))
+	}
+	if status != 0 {
+		return nil, fmt.Errorf("the plugin returned the status %d with no message", int32(status))
+	}
+	if c.output.length > maxOutputBytes {
+		return nil, fmt.Errorf("the plugin's output is larger than %d MiB; return less at a time", maxOutputBytes>>20)
+	}
+	output, err := c.arena.view(c.output.offset, c.output.length)
+	if err != nil {
+		return nil, errors.New("the plugin's output is not in a block of Extism memory")
+	}
+	return slices.Clone(output), nil
+}
