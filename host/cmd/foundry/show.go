@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"foundry/host/internal/event"
+	"foundry/host/internal/run"
+	"foundry/host/internal/terminal"
+	"foundry/sdk/api"
+)
+
+func (c *cli) showCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "show RUN",
+		Short:             "Show a stored run, step by step",
+		Long:              "Show a stored run, step by step. RUN is its id, the start of that, or \"last\".\nWith --json, print its events, one to a line.",
+		Args:              arguments(1, 1),
+		ValidArgsFunction: c.completeRuns,
+		RunE:              func(cmd *cobra.Command, args []string) error { return c.showRun(cmd.Context(), args[0]) },
+	}
+}
+
+func (c *cli) showRun(ctx context.Context, id string) error {
+	a, err := c.journal(ctx)
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	r, err := findRun(ctx, a, id)
+	if err != nil {
+		return err
+	}
+	if !c.json {
+		c.printSummary(r)
+	}
+	for q := (event.Query{RunID: r.ID}); ; {
+		page, err := a.Store.Events(ctx, q)
+		if err != nil || len(page.Events) == 0 {
+			return err
+		}
+		for _, e := range page.Events {
+			if c.json {
+				c.printJSON(e)
+			} else if title, body, shown := describeEvent(e); shown {
+				fmt.Fprintf(c.stdout, "%8.3fs  %-18s %s\n", e.Timestamp.Sub(r.CreatedAt).Seconds(), e.Type, terminal.Line(title, 2000))
+				if body != "" {
+					fmt.Fprintln(c.stdout, terminal.Indent(body, "           | "))
+				}
+			}
+		}
+		q.After = page.Next
+	}
+}
+
+func (c *cli) printSummary(r run.Run) {
+	fmt.Fprintf(c.stdout, "run           %s\nstatus        %s\nagent         %s\nconversation  %s\nstarted       %s\nturns         %d\n",
+		r.ID, status(r), r.Agent, r.ConversationID, r.CreatedAt.Local().Format(time.DateTime), r.Turns)
+	if r.Usage == nil {
+		fmt.Fprint(c.stdout, "tokens        not reported\n\n")
+	} else {
+		fmt.Fprintf(c.stdout, "tokens        %d in, %d out\n\n", r.Usage.InputTokens, r.Usage.OutputTokens)
+	}
+}
+
+// describeEvent returns an event's line, and the text that goes under it.
+func describeEvent(e api.Event) (title, body string, shown bool) {
+	switch e.Type {
+	case event.RunQueued, event.ModelStarted, event.ModelDelta:
+		return "", "", false
+	case event.RunStarted:
+		return "", data[event.Run](e).Message, true
+	case event.RunAssembled:
+		a := data[event.Assembled](e)
+		return fmt.Sprintf("%s, tools %v", a.Model, a.Tools), "", true
+	case event.RunCompleted, event.RunFailed, event.RunCancelled:
+		o := data[event.Outcome](e)
+		return "", o.Error + label(o.Stack != "", "\n"+o.Stack), true
+	case event.ModelCompleted:
+		m := data[event.Model](e)
+		return fmt.Sprintf("turn %d, %.0f ms", m.Turn, m.DurationMS), m.Text, true
+	case event.ToolStarted, event.ToolCompleted, event.ToolFailed:
+		t := data[event.Tool](e)
+		if body = t.Error + label(t.Stack != "", "\n"+t.Stack); t.Output != nil {
+			body = clipLines(*t.Output, 20)
+		}
+		return t.Tool + " " + string(t.Input) + label(t.DurationMS > 0, fmt.Sprintf("%.0f ms", t.DurationMS)), body, true
+	case event.LogWritten:
+		l := data[event.LogLine](e)
+		return l.Plugin + " " + l.Level, l.Message, true
+	case event.GrantDenied:
+		return "", data[event.Denial](e).Message, true
+	default:
+		return string(e.Data), "", true
+	}
+}

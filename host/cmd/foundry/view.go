@@ -1,0 +1,243 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+
+	"foundry/host/internal/app"
+	"foundry/host/internal/event"
+	"foundry/host/internal/run"
+	"foundry/host/internal/terminal"
+	"foundry/sdk/api"
+)
+
+type viewOptions struct {
+	chat bool
+	// direct is for a call with no model, where only the result is of interest.
+	direct bool
+	// after is the cursor of a run that is taken up again.
+	after int64
+}
+
+// view shows one run from the journal: the answer on standard output, and
+// progress on standard error.
+type view struct {
+	*cli
+	viewOptions
+	app *app.App
+	run run.Run
+	// streams is set when the answer goes to a terminal. A pipe gets it whole, once
+	// it is known to be the answer, since text cannot be taken back from a pipe.
+	streams bool
+
+	mu       sync.Mutex
+	midLine  bool
+	last     *api.Event
+	lastCall event.Tool
+}
+
+func newView(c *cli, a *app.App, r run.Run, opts viewOptions) *view {
+	return &view{cli: c, viewOptions: opts, app: a, run: r, streams: terminal.Is(c.stdout) && !opts.direct}
+}
+
+// follow shows events until the returned function, which shows the last of them, is called.
+func (v *view) follow() (stop func()) {
+	done := make(chan struct{})
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for {
+			changed := v.app.Store.Changed()
+			v.hold(func() {})
+			select {
+			case <-changed:
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() {
+		close(done)
+		wg.Wait()
+		v.hold(v.endLine)
+	}
+}
+
+// hold shows what has been committed, and then runs f with the terminal to itself.
+func (v *view) hold(f func()) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for {
+		page, err := v.app.Store.Events(context.Background(), event.Query{RunID: v.run.ID, After: v.after})
+		if err != nil || len(page.Events) == 0 {
+			break // a store that cannot be read fails the run itself
+		}
+		for _, e := range page.Events {
+			v.take(e)
+		}
+		v.after = page.Next
+	}
+	f()
+}
+
+// take holds the run's last event back, since subscribers may add events after it.
+func (v *view) take(e api.Event) {
+	if event.Settles(e) {
+		v.last = &e
+	} else {
+		v.show(e)
+	}
+}
+
+// finish shows the run's last event.
+func (v *view) finish() {
+	if v.last != nil {
+		v.show(*v.last)
+	}
+}
+
+func data[T any](e api.Event) T {
+	var value T
+	_ = json.Unmarshal(e.Data, &value) // the host wrote it from this type
+	return value
+}
+
+func (v *view) show(e api.Event) {
+	if v.json {
+		v.printJSON(e)
+		return
+	}
+	switch e.Category {
+	case "model":
+		v.showModel(e, data[event.Model](e))
+	case "tool":
+		v.showTool(e, data[event.Tool](e))
+	case "run":
+		v.showRun(e)
+	default:
+		v.showAside(e)
+	}
+}
+
+func (v *view) showModel(e api.Event, m event.Model) {
+	switch {
+	case e.Type == event.ModelDelta && v.streams:
+		fmt.Fprint(v.stdout, terminal.Text(m.Text))
+		v.midLine = !strings.HasSuffix(m.Text, "\n")
+	case e.Type == event.ModelCompleted && !v.streams && len(m.Tools) > 0 && m.Text != "":
+		v.block(dim, "", m.Text)
+	case e.Type == event.ModelCompleted:
+		v.endLine()
+	case e.Type == event.ModelRetry:
+		v.block(yellow, "! ", fmt.Sprintf("Attempt %d failed, and its text is discarded: %s", m.Attempt, m.Error))
+	case e.Type == event.ModelWarning:
+		v.block(yellow, "! ", m.Message)
+	}
+}
+
+func (v *view) showTool(e api.Event, t event.Tool) {
+	if v.direct {
+		v.lastCall = t
+		return
+	}
+	if t.Input != nil {
+		v.line(cyan, "→ "+t.Tool+" "+string(t.Input))
+	}
+	switch e.Type {
+	case event.ToolCompleted:
+		v.line(dim, "← "+*t.Output+strings.Repeat(" [image]", t.Images))
+	case event.ToolFailed:
+		v.block(red, "✗ ", clipLines(t.Error, 10))
+		v.printStack(t.Stack)
+	}
+}
+
+func (v *view) showAside(e api.Event) {
+	switch e.Type {
+	case event.LogWritten:
+		if l := data[event.LogLine](e); l.Level != "debug" {
+			v.block(dim, "  ", fmt.Sprintf("[%s %s] %s", l.Plugin, l.Level, l.Message))
+		}
+	case event.GrantDenied:
+		v.block(yellow, "! ", data[event.Denial](e).Message)
+	case event.ContextSkipped, event.SubscriberFailed:
+		f, what := data[event.Failure](e), "subscriber"
+		if e.Type == event.ContextSkipped {
+			what = "context provider"
+		}
+		v.block(yellow, "! ", fmt.Sprintf("The %s %s of plugin %s failed, and was skipped: %s", what, f.Name, f.Plugin, clipLines(f.Error, 10)))
+		v.printStack(f.Stack)
+	}
+}
+
+func (v *view) showRun(e api.Event) {
+	switch outcome := data[event.Outcome](e); e.Type {
+	case event.RunCompleted:
+		if text := terminal.Text(*outcome.Output); !v.streams && text != "" {
+			fmt.Fprintln(v.stdout, strings.TrimSuffix(text, "\n"))
+		}
+		if v.lastCall.Images > 0 {
+			v.note("The result also holds %d image(s), which are not shown.", v.lastCall.Images)
+		}
+	case event.RunFailed:
+		fmt.Fprintln(v.stderr, "foundry:", terminal.Text(outcome.Error))
+		v.printStack(outcome.Stack + v.lastCall.Stack)
+	case event.RunCancelled:
+		v.note("Stopped.")
+	case event.RunWaiting:
+		a := data[event.Approval](e)
+		v.printApproval(a.Tool, a.Plugin, a.Message, a.Input)
+		where := v.journalFlags()
+		fmt.Fprintf(v.stderr, "Run %s waits. Go on with one of:\n  foundry approve %s%s\n  foundry deny %[2]s%[3]s\n", e.RunID, a.ApprovalID, where)
+	}
+}
+
+// journalFlags repeats the flags that a later command needs to find this journal.
+func (c *cli) journalFlags() string {
+	switch {
+	case c.dataDir != "":
+		return " --data " + app.ShellQuote(c.dataDir)
+	case c.launch.ConfigFile != "":
+		return " --config " + app.ShellQuote(c.launch.ConfigFile)
+	default:
+		return ""
+	}
+}
+
+func (v *view) endLine() {
+	if v.midLine {
+		fmt.Fprintln(v.stdout)
+		v.midLine = false
+	}
+}
+
+// line prints progress, cut to the terminal's width.
+func (v *view) line(style, text string) {
+	v.endLine()
+	fmt.Fprintln(v.stderr, v.paint(style, terminal.Line(text, terminal.Width(v.stderr)-1)))
+}
+
+// block prints progress in full, behind a mark.
+func (v *view) block(style, mark, text string) {
+	v.endLine()
+	fmt.Fprintln(v.stderr, v.paint(style, mark+strings.TrimPrefix(terminal.Indent(text, "  "), "  ")))
+}
+
+func clipLines(text string, n int) string {
+	lines := strings.SplitN(text[:min(len(text), 200*n)], "\n", n+1)
+	if len(lines) > n || len(text) > 200*n {
+		return strings.Join(lines[:min(len(lines), n)], "\n") + " …"
+	}
+	return text
+}
+
+func pretty(doc []byte) string {
+	var buf bytes.Buffer
+	if json.Indent(&buf, doc, "", "  ") != nil {
+		return string(doc)
+	}
+	return buf.String()
+}

@@ -1,0 +1,173 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"foundry/host/internal/config"
+	"foundry/host/internal/suggest"
+	"foundry/sdk/api"
+)
+
+// defaultAgent is the name of the agent that is chosen among several, and of the
+// plain one that plugins with only tools get.
+const defaultAgent = "default"
+
+const defaultPrompt = "You are a helpful assistant. Use your tools when they help, and say so when one fails."
+
+// Choice is an agent and its plugins, loaded and not yet granted anything.
+type Choice struct {
+	Name string
+	// Home is the plugin that defines the agent, if one does.
+	Home    *Plugin
+	Plugins []*Plugin
+}
+
+// Direct returns the plain agent around one plugin, for calls that no model makes.
+func Direct(pl *Plugin) Choice { return Choice{Name: defaultAgent, Plugins: []*Plugin{pl}} }
+
+// Choose finds the agent with this name, or the only one. It loads no more than it must.
+func (p *Project) Choose(ctx context.Context, name string) (Choice, error) {
+	if name == "" && len(p.Launch.Plugins) == 0 && len(p.Config.Agents) > 0 {
+		if names := slices.Collect(maps.Keys(p.Config.Agents)); len(names) == 1 {
+			name = names[0]
+		} else if slices.Contains(names, defaultAgent) {
+			name = defaultAgent
+		}
+	}
+	if _, ok := p.Config.Agents[name]; ok {
+		return p.configured(ctx, name)
+	}
+	choices, err := p.Choices(ctx)
+	if err != nil {
+		return Choice{}, err
+	}
+	var names []string
+	for _, c := range choices {
+		if c.Name == cmp.Or(name, defaultAgent) || name == "" && len(choices) == 1 {
+			return c, nil
+		}
+		names = append(names, c.Name)
+	}
+	if name == "" {
+		return Choice{}, fmt.Errorf("there are several agents (%s); choose one with --agent", strings.Join(names, ", "))
+	}
+	return Choice{}, fmt.Errorf("there is no agent %.80q; %s", name, suggest.Hint(name, names))
+}
+
+// Choices lists the agents of the plugins on the command line, or without any,
+// all the agents of the config.
+func (p *Project) Choices(ctx context.Context) ([]Choice, error) {
+	args, fromConfig := p.Launch.Plugins, len(p.Launch.Plugins) == 0
+	if fromConfig {
+		args = slices.Sorted(maps.Keys(p.Config.Plugins))
+	}
+	plugins, err := p.loadAll(ctx, args)
+	if err != nil {
+		return nil, err
+	}
+	var choices []Choice
+	shared := plugins
+	if fromConfig {
+		for name := range config.Sorted(p.Config.Agents) {
+			c, err := p.configured(ctx, name)
+			if err != nil {
+				return nil, err
+			}
+			choices = append(choices, c)
+		}
+		// A plugin that defines no agent, and that no agent lists, serves those that plugins define.
+		shared = slices.DeleteFunc(slices.Clone(plugins), func(pl *Plugin) bool {
+			return len(pl.Module.Manifest.Agents) > 0 || slices.ContainsFunc(choices, func(c Choice) bool { return slices.Contains(c.Plugins, pl) })
+		})
+	}
+	for _, home := range plugins {
+		for _, def := range home.Module.Manifest.Agents {
+			switch i := slices.IndexFunc(choices, func(c Choice) bool { return c.Name == def.Name }); {
+			case i < 0:
+				choices = append(choices, Choice{Name: def.Name, Home: home, Plugins: withPlugins([]*Plugin{home}, shared)})
+			case choices[i].Home != home:
+				return nil, fmt.Errorf("the agent %q is defined twice, once by plugin %q; rename one, or list the plugin under [agents.%[1]s] to adjust its agent", def.Name, home.Name)
+			}
+		}
+	}
+	switch {
+	case len(choices) > 0:
+		return choices, nil
+	case len(plugins) > 0:
+		return []Choice{{Name: defaultAgent, Plugins: plugins}}, nil
+	default:
+		return nil, ErrNoAgent
+	}
+}
+
+// ErrNoAgent means that neither the command line nor the config names anything to run.
+var ErrNoAgent = errors.New("there is nothing to run; give a plugin, as in foundry run plugin.wasm, or list one in " + config.FileName)
+
+// configured returns an agent of the config, with the plugins of the command line added.
+func (p *Project) configured(ctx context.Context, name string) (Choice, error) {
+	plugins, err := p.loadAll(ctx, slices.Concat(p.Config.Agents[name].Plugins, p.Launch.Plugins))
+	c := Choice{Name: name, Plugins: plugins}
+	if i := slices.IndexFunc(plugins, func(pl *Plugin) bool { _, ok := pl.agent(name); return ok }); i >= 0 {
+		c.Home = plugins[i]
+	}
+	return c, err
+}
+
+func (p *Project) loadAll(ctx context.Context, args []string) ([]*Plugin, error) {
+	var plugins []*Plugin
+	for _, arg := range args {
+		pl, err := p.Load(ctx, arg)
+		if err != nil {
+			return nil, err
+		}
+		plugins = withPlugins(plugins, []*Plugin{pl})
+	}
+	return plugins, nil
+}
+
+// withPlugins appends those of more that are not there yet.
+func withPlugins(plugins, more []*Plugin) []*Plugin {
+	for _, pl := range more {
+		if !slices.Contains(plugins, pl) {
+			plugins = append(slices.Clip(plugins), pl)
+		}
+	}
+	return plugins
+}
+
+func (pl *Plugin) agent(name string) (api.Agent, bool) {
+	i := slices.IndexFunc(pl.Module.Manifest.Agents, func(a api.Agent) bool { return a.Name == name })
+	if i < 0 {
+		return api.Agent{}, false
+	}
+	return pl.Module.Manifest.Agents[i], true
+}
+
+// definition lays the config's table for an agent over what its plugin defines.
+func (p *Project) definition(c Choice) api.Agent {
+	def := api.Agent{Name: c.Name}
+	if c.Home != nil {
+		def, _ = c.Home.agent(c.Name)
+		if _, ok := p.Config.Models[def.Model]; !ok {
+			def.Model = "" // a preference for a model that this user does not have
+		}
+	}
+	table, ok := p.Config.Agents[c.Name]
+	absent := func(key string) bool {
+		return !slices.ContainsFunc(c.Plugins, func(pl *Plugin) bool { return pl.ID == key })
+	}
+	if ok && !slices.ContainsFunc(table.Plugins, absent) {
+		def.Description, def.Prompt = cmp.Or(table.Description, def.Description), cmp.Or(table.Prompt, def.Prompt)
+		def.Model = cmp.Or(table.Model, def.Model)
+		def.MaxTurns = cmp.Or(table.MaxTurns, def.MaxTurns)
+	} else if c.Home == nil {
+		def.Prompt = defaultPrompt
+	}
+	return def
+}

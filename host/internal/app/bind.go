@@ -1,0 +1,149 @@
+package app
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"path/filepath"
+	"slices"
+
+	"foundry/host/internal/config"
+	"foundry/host/internal/grant"
+	"foundry/host/internal/plugin"
+	"foundry/host/internal/run"
+	"foundry/host/internal/suggest"
+)
+
+// bind opens what a plugin is granted. The caller holds a.mu.
+func (a *App) bind(pl *Plugin) (*run.Plugin, error) {
+	if err := a.checkApprove(pl); err != nil {
+		return nil, err
+	}
+	settings, err := a.settings(pl)
+	if err != nil {
+		return nil, err
+	}
+	given := a.Grants(pl)
+	grants := &plugin.Grants{Settings: settings, Scrubber: a.scrubber, Remedy: pl.remedy}
+	if grants.Network, err = a.network(given); err != nil {
+		return nil, fmt.Errorf("plugin %q: %w", pl.Name, err)
+	}
+	a.release = append(a.release, grants.Network.Close)
+	for _, secret := range grants.Network.Secrets {
+		if settings[secret.Name] = grant.Placeholder(secret.Name); secret.Raw {
+			settings[secret.Name] = secret.Value
+		}
+	}
+	if grants.Folders, err = a.folders(given); err != nil {
+		return nil, fmt.Errorf("plugin %q: %w", pl.Name, err)
+	}
+	return &run.Plugin{
+		ID: pl.ID, Name: pl.Name, Manifest: pl.Module.Manifest, Module: pl.Module.Record,
+		Prefix: pl.Entry.Prefix, Approve: pl.Entry.Approve, SeesPayloads: given.Payloads,
+		Open: func() run.Session { return pl.Module.Open(grants) },
+	}, nil
+}
+
+// checkApprove refuses a name that matches no tool: the tool that was meant would run unasked.
+func (a *App) checkApprove(pl *Plugin) error {
+	var tools []string
+	for _, t := range pl.Module.Manifest.Tools {
+		tools = append(tools, t.Name)
+	}
+	for _, name := range pl.Entry.Approve {
+		if name != "*" && !slices.Contains(tools, name) {
+			return a.Config.Errorf([]string{"plugins", pl.ID, "approve"}, "plugin %q has no tool %.80q; %s", pl.Name, name, suggest.Hint(name, tools))
+		}
+	}
+	return nil
+}
+
+func (a *App) network(g config.Grants) (n *grant.Network, err error) {
+	parse := func(texts []string) (rules []grant.Rule) {
+		for _, text := range texts {
+			rule, parseErr := grant.ParseRule(text)
+			if rules = append(rules, rule); parseErr != nil {
+				err = parseErr
+			}
+		}
+		return rules
+	}
+	n = &grant.Network{Rules: parse(slices.Concat(g.Net, g.Ask)), Ask: parse(g.Ask), Scrubber: a.scrubber, Forbidden: a.isOwnAddress}
+	for _, name := range secretNames(g) {
+		value, err := a.Config.SecretValue(name, a.Getenv)
+		if err != nil {
+			return nil, err
+		}
+		n.Secrets = append(n.Secrets, grant.Secret{Name: name, Value: value, Hosts: parse(g.Secrets[name]), Raw: slices.Contains(g.RawSecrets, name)})
+	}
+	return n, err
+}
+
+// Listening tells the app of an address at which it is served, which no plugin may then reach.
+func (a *App) Listening(addr netip.AddrPort) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.listeners = append(a.listeners, netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port()))
+}
+
+func (a *App) isOwnAddress(target netip.AddrPort) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.ContainsFunc(a.listeners, func(own netip.AddrPort) bool {
+		return own.Port() == target.Port() && (own.Addr() == target.Addr() || own.Addr().IsUnspecified() && isLocal(target.Addr()))
+	})
+}
+
+// isLocal reports whether an address is one of this machine's, and says yes when in doubt.
+func isLocal(addr netip.Addr) bool {
+	own, err := net.InterfaceAddrs()
+	return err != nil || addr.IsLoopback() || slices.ContainsFunc(own, func(a net.Addr) bool {
+		prefix, err := netip.ParsePrefix(a.String())
+		return err == nil && prefix.Addr().Unmap() == addr
+	})
+}
+
+func (a *App) folders(g config.Grants) ([]plugin.Folder, error) {
+	var folders []plugin.Folder
+	// Writable ones come first, since a Go guest starts in its first folder.
+	for i, mounts := range []map[string]string{g.Write, g.Read} {
+		for guest, dir := range config.Sorted(mounts) {
+			mount := grant.Mount{Guest: guest, Dir: dir, Write: i == 0}
+			folder, err := grant.OpenFolder(mount, a.protection())
+			if err != nil {
+				return nil, err
+			}
+			a.release = append(a.release, func() { _ = folder.Close() })
+			folders = append(folders, plugin.Folder{Guest: guest, Write: mount.Write, Folder: folder})
+		}
+	}
+	return folders, nil
+}
+
+// protection lists what no grant of a folder gives away: what holds secrets or is
+// run as native code is hidden, and what decides the next run's grants is read-only.
+func (p *Project) protection() grant.Protection {
+	getenv := p.system.Getenv
+	hidden := []string{
+		p.DataDir, p.cacheRoot(), filepath.Join(p.home(), ".foundry"), filepath.Join(p.home(), ".env"),
+		userDir(getenv, "XDG_DATA_HOME", ".local/share", "Library/Application Support", "data"),
+		userDir(getenv, "XDG_CACHE_HOME", ".cache", "Library/Caches", "cache"),
+	}
+	for _, s := range p.Config.Secrets {
+		hidden = append(hidden, s.File)
+	}
+	readOnly := []string{p.Config.Path}
+	for _, entry := range p.Config.Plugins {
+		readOnly = append(readOnly, entry.Source)
+	}
+	for _, arg := range p.Launch.Plugins {
+		readOnly = append(readOnly, p.identify(arg).Entry.Source, config.Abs(p.Launch.Dir, arg))
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, pl := range p.loaded {
+		readOnly = append(readOnly, pl.Inputs...)
+	}
+	empty := func(path string) bool { return path == "" }
+	return grant.Protection{Hidden: slices.DeleteFunc(hidden, empty), ReadOnly: slices.DeleteFunc(readOnly, empty)}
+}

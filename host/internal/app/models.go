@@ -1,0 +1,145 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"foundry/host/internal/config"
+	"foundry/host/internal/grant"
+	"foundry/host/internal/loop"
+	"foundry/host/internal/model"
+	"foundry/host/internal/run"
+	"foundry/host/internal/suggest"
+)
+
+// Offline is the name of the stand-in model.
+const Offline = "offline"
+
+// HasModel reports whether any model is configured, by flag, variable or file.
+func (p *Project) HasModel() bool {
+	return p.Launch.Model != "" || p.Launch.DefaultModel != "" || len(p.Config.Models) > 0
+}
+
+// modelConfig finds the model for a key under [models], or the default for "".
+func (p *Project) modelConfig(key string) (model.Config, error) {
+	keys := slices.Sorted(maps.Keys(p.Config.Models))
+	_, known := p.Config.Models[key]
+	_, hasDefault := p.Config.Models["default"]
+	switch {
+	case p.Launch.Model != "":
+		return p.parseModel(p.Launch.Model)
+	case known:
+	case key != "" && key != "default":
+		// A plugin names a key, and never a provider: where a conversation goes is the user's choice.
+		return model.Config{}, fmt.Errorf("the agent chose the model %.80q, which is not under [models] in %s; add it, or pass --model", key, config.FileName)
+	case p.Launch.DefaultModel != "":
+		return p.parseModel(p.Launch.DefaultModel)
+	case hasDefault:
+		key = "default"
+	case len(keys) == 1:
+		key = keys[0]
+	case len(keys) == 0:
+		return model.Config{}, errors.New("no model is configured; pass --model PROVIDER/NAME, set FOUNDRY_MODEL, or add [models.default] to " + config.FileName)
+	default:
+		return model.Config{}, fmt.Errorf("none of the models (%s) is the default; name one [models.default], or pass --model", strings.Join(keys, ", "))
+	}
+	m := p.Config.Models[key]
+	return model.Config{
+		Name: key, Provider: m.Provider, Model: m.Model, BaseURL: m.BaseURL, APIKeyEnv: m.APIKeyEnv,
+		ContextWindow: m.ContextWindow, MaxOutputTokens: m.MaxOutputTokens, ThinkingBudget: m.ThinkingBudget,
+		Temperature: m.Temperature, HeaderTimeout: m.HeaderTimeout, IdleTimeout: m.IdleTimeout,
+		MaxAttempts: m.MaxAttempts, Headers: m.Headers, ExtraBody: m.ExtraBody,
+	}, nil
+}
+
+// parseModel reads a key under [models], or PROVIDER/NAME, which may match one too.
+func (p *Project) parseModel(spec string) (model.Config, error) {
+	bare := &Project{Config: p.Config}
+	if _, ok := p.Config.Models[spec]; ok {
+		return bare.modelConfig(spec)
+	}
+	for key, m := range config.Sorted(p.Config.Models) {
+		if spec == m.Provider+"/"+m.Model {
+			return bare.modelConfig(key)
+		}
+	}
+	cfg, err := model.Parse(spec)
+	if nearest, likely := suggest.Nearest(spec, slices.Collect(maps.Keys(p.Config.Models))); err != nil && likely {
+		err = fmt.Errorf("there is no model %.80q; did you mean %q?", spec, nearest)
+	}
+	return cfg, err
+}
+
+// Model implements [run.Catalog].
+func (a *App) Model(key string) (loop.Model, string, error) {
+	cfg, err := a.modelConfig(key)
+	if err != nil {
+		return nil, "", err
+	}
+	name := strings.TrimSuffix(cfg.Provider+"/"+cfg.Model, "/")
+	id := cmp.Or(cfg.Name, "/"+name)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.models[id] == nil {
+		m, err := model.New(cfg, a.Getenv)
+		if err != nil {
+			return nil, "", err
+		}
+		a.models[id] = scrubbedModel{m, a.scrubber}
+	}
+	return a.models[id], name, nil
+}
+
+// CheckModel reports what would keep an agent from reaching its model, such as a missing key.
+func (a *App) CheckModel(agent *run.Agent) error {
+	def := agent.Definition
+	if _, err := a.modelConfig(def.Model); err != nil && def.Assemble && len(a.Config.Models) > 1 && a.Launch.Model+a.Launch.DefaultModel == "" {
+		return nil //nolint:nilerr // there is no default, but assembly may choose
+	}
+	_, _, err := a.Model(def.Model)
+	return err
+}
+
+// scrubbedModel keeps a key that a server echoes out of the history and the events.
+type scrubbedModel struct {
+	loop.Model
+	scrubber *grant.Scrubber
+}
+
+func (m scrubbedModel) Generate(ctx context.Context, req loop.Request) (loop.Reply, error) {
+	if m.scrubber == nil {
+		return m.Model.Generate(ctx, req)
+	}
+	listener, stream := req, m.scrubber.Stream()
+	req.OnProgress = func(p loop.Progress) {
+		switch p.Kind {
+		case loop.ProgressText:
+			p.Text = stream.Write(p.Text)
+		case loop.ProgressRetry:
+			stream.Flush()
+		}
+		listener.Report(p)
+	}
+	reply, err := m.Model.Generate(ctx, req)
+	if err != nil {
+		if clean := m.scrubber.String(err.Error()); clean != err.Error() {
+			err = errors.New(clean)
+		}
+		return loop.Reply{}, err
+	}
+	listener.Report(loop.Progress{Kind: loop.ProgressText, Text: stream.Flush()})
+	message := &reply.Message
+	message.Content, message.Thinking = scrubContent(m.scrubber, message.Content), m.scrubber.String(message.Thinking)
+	for i, call := range message.Calls {
+		message.Calls[i] = loop.Call{ID: call.ID, Name: m.scrubber.String(call.Name), Input: m.scrubber.JSON(call.Input), Invalid: m.scrubber.String(call.Invalid)}
+	}
+	if message.Native != nil {
+		message.Native.Data = m.scrubber.JSON(message.Native.Data)
+	}
+	return reply, nil
+}
