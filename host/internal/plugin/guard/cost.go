@@ -56,6 +56,7 @@ const (
 	priceEdgePair = 3   // for each pair of edges in a function
 	priceTypePair = 30  // for each pair of values in a type
 	priceLookup   = 10  // for each block searched
+	priceAlias    = 3   // for each join of paths before each read of a local
 	priceBound    = 50  // for each checked address, in each block
 	priceLive     = 50  // for each live value, in each block and on each edge
 	pricePhi      = 600 // for each arrival

@@ -30,6 +30,7 @@ type block struct {
 	ahead int64 // the most fuel from its start to the next charge
 
 	chain  int32 // how many blocks in a row before it have one arrival
+	joins  int32 // the most joins of paths on the way to it
 	bounds int32 // how many addresses wazero may remember as checked
 
 	loops      int32 // for the head of a loop, how many it is in, with its own
@@ -74,10 +75,11 @@ func (g *graph) open(arrivals, first int32) *block {
 	for e := arrivals; e != none; e = g.edges[e].next {
 		from := &g.blocks[g.edges[e].from]
 		b.run = max(b.run, from.run+from.fuel)
+		joins := from.joins + from.checks
 		if e == arrivals {
-			b.chain, b.bounds = from.chain+1, from.bounds
+			b.chain, b.bounds, b.joins = from.chain+1, from.bounds, joins
 		} else {
-			b.chain, b.bounds = 0, min(b.bounds, from.bounds)
+			b.chain, b.bounds, b.joins = 0, min(b.bounds, from.bounds), max(b.joins, joins+1)
 		}
 	}
 	g.blocks = append(g.blocks, b)

@@ -173,6 +173,7 @@ func (s *scanner) local(in *instruction) {
 		s.r.malformed("unknown local %d", in.index)
 	case in.op == opLocalGet:
 		s.lookUp()
+		s.cost += priceAlias * int64(s.current().joins)
 		s.use(in.index)
 	default:
 		s.define(in.index)
