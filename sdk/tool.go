@@ -17,6 +17,8 @@ import (
 type Tool struct {
 	spec api.Tool
 	run  func(context.Context, json.RawMessage) (Result, error)
+	// check answers calls of kind "approval".
+	check func(context.Context, json.RawMessage) (any, error)
 }
 
 // NewTool makes a tool of a function. The model sees the function's error, and
@@ -98,13 +100,16 @@ func (t Tool) addTo(r *registry) {
 		}
 		return result.wire()
 	}
+	if t.check != nil {
+		r.Handlers[guest.Route{Kind: api.KindApproval, Name: t.spec.Name}] = t.check
+	}
 }
 
 // ToolOption tells the host how to treat a tool.
 type ToolOption func(*Tool)
 
-// ReadOnly promises that the tool has no effects, so the host may run it beside
-// other calls, and again after a crash. The host refuses its writes to state
+// ReadOnly promises that the tool has no effects, so the host may run it
+// again after a crash. The host refuses its writes to state
 // and files, and its HTTP methods other than GET, HEAD and OPTIONS.
 func ReadOnly() ToolOption { return func(t *Tool) { t.spec.ReadOnly = true } }
 
@@ -114,3 +119,21 @@ func Idempotent() ToolOption { return func(t *Tool) { t.spec.Idempotent = true }
 
 // NeedsApproval makes a person agree to each call before it runs.
 func NeedsApproval() ToolOption { return func(t *Tool) { t.spec.NeedsApproval = true } }
+
+// NeedsApprovalIf makes a person agree to the calls for which needed returns true.
+// It is read-only, and if it panics the call needs approval.
+func NeedsApprovalIf[In any](needed func(context.Context, In) bool) ToolOption {
+	return func(t *Tool) {
+		t.spec.ApprovalCheck = true
+		t.check = func(ctx context.Context, input json.RawMessage) (any, error) {
+			in, err := schema.Decode[In](input)
+			if err != nil {
+				return nil, err
+			}
+			return api.ApprovalNeed{Needed: needed(ctx, in)}, nil
+		}
+	}
+}
+
+// AlwaysAsk forbids a person to approve all later calls of the tool at once.
+func AlwaysAsk() ToolOption { return func(t *Tool) { t.spec.AlwaysAsk = true } }

@@ -80,6 +80,9 @@ const (
 	ContentText  ContentType = "text"
 	ContentJSON  ContentType = "json"
 	ContentImage ContentType = "image"
+	// ContentDocument is a user's attachment, which no result holds: Name, and
+	// either Text, or a PDF in Data.
+	ContentDocument ContentType = "document"
 )
 
 // Content is one part of a result or a message.
@@ -90,6 +93,7 @@ type Content struct {
 	// MIMEType and Data hold an image: PNG, JPEG, GIF or WebP.
 	MIMEType string `json:"mimeType,omitempty"`
 	Data     []byte `json:"data,omitempty"`
+	Name     string `json:"name,omitempty"`
 }
 
 // Text returns content of one text part.
@@ -97,7 +101,7 @@ func Text(text string) []Content {
 	return []Content{{Type: ContentText, Text: text}}
 }
 
-// PlainText joins the text and JSON parts, a line to each, and leaves out images.
+// PlainText joins the text and JSON parts, a line to each, and leaves out the rest.
 func PlainText(content []Content) string {
 	parts := make([]string, 0, len(content))
 	for _, c := range content {

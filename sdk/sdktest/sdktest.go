@@ -104,19 +104,38 @@ func (r Result) Decode(v any) error {
 // The input is first checked against the schema's type, enum, minimum, items,
 // properties, required and additionalProperties.
 func (h *Host) Call(tool string, input any) (Result, error) {
+	spec, arguments, err := h.prepare(tool, input)
+	if err != nil {
+		return Result{}, err
+	}
+	return dispatch[Result](h, api.KindTool, tool, arguments, spec.ReadOnly)
+}
+
+// NeedsApproval reports whether a person would have to agree to a call with this input.
+func (h *Host) NeedsApproval(tool string, input any) (bool, error) {
+	spec, arguments, err := h.prepare(tool, input)
+	if err != nil || spec.NeedsApproval || !spec.ApprovalCheck {
+		return spec.NeedsApproval, err
+	}
+	need, err := dispatch[api.ApprovalNeed](h, api.KindApproval, tool, arguments, true)
+	return need.Needed, err
+}
+
+// prepare finds a tool, and checks an input against its schema.
+func (h *Host) prepare(tool string, input any) (api.Tool, json.RawMessage, error) {
 	tools := h.plugin.Manifest.Tools
 	i := slices.IndexFunc(tools, func(t api.Tool) bool { return t.Name == tool })
 	if i < 0 {
-		return Result{}, fmt.Errorf("the plugin has no tool named %q", tool)
+		return api.Tool{}, nil, fmt.Errorf("the plugin has no tool named %q", tool)
 	}
 	arguments, err := toJSON(input)
 	if err == nil {
 		err = validate(tools[i].InputSchema, arguments)
 	}
 	if err != nil {
-		return Result{}, fmt.Errorf("invalid input: %w", err)
+		return api.Tool{}, nil, fmt.Errorf("invalid input: %w", err)
 	}
-	return dispatch[Result](h, api.KindTool, tool, arguments, tools[i].ReadOnly)
+	return tools[i], arguments, nil
 }
 
 // MustCall is [Host.Call] for a call that should succeed: an error ends the test.

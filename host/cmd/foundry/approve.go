@@ -61,7 +61,7 @@ func (c *cli) decide(ctx context.Context, id string, d run.Decision) error {
 	if err != nil {
 		return err
 	}
-	d.By, d.ExpectedVersion = c.user(), approval.Version
+	d.By, d.ExpectedVersion = c.user(), &approval.Version
 	decide := func() (err error) {
 		approval, err = a.Decide(ctx, approval.ID, d)
 		return err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"foundry/host/internal/app"
 	"foundry/host/internal/run"
@@ -34,7 +33,7 @@ func (c *cli) attend(ctx context.Context, a *app.App, r run.Run, opts viewOption
 	if err != nil {
 		return &exit{exitFailed, fmt.Errorf("run %s: %w", r.ID, err)}
 	}
-	v.finish()
+	v.finish(r)
 	switch r.Status {
 	case run.Completed:
 		return nil
@@ -49,9 +48,7 @@ func (c *cli) attend(ctx context.Context, a *app.App, r run.Run, opts viewOption
 
 // drain gives the subscribers a bounded time to catch up.
 func (c *cli) drain(ctx context.Context, a *app.App) {
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(a.Config.Limits.DrainTimeout, 5*time.Second))
-	defer cancel()
-	if behind := a.Engine.Drain(ctx); len(behind) > 0 {
+	if behind := a.Drain(ctx); len(behind) > 0 {
 		c.note("These subscribers are behind, and will get the rest when they next run: %s", strings.Join(behind, ", "))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"foundry/host/internal/app"
@@ -12,20 +13,35 @@ import (
 	"foundry/host/internal/terminal"
 )
 
-// offerGrants shows what a plugin asks for and the user has said nothing about.
-// On a terminal it offers to grant each for this launch.
+// unanswered lists what a plugin asks for and the user has said nothing about.
+func unanswered(project *app.Project, pl *app.Plugin) []app.Permission {
+	given := project.StandingGrants(pl)
+	return slices.DeleteFunc(app.Asked(pl.Module.Manifest), func(p app.Permission) bool { return p.Answered(given) })
+}
+
+// noteUngranted says how to grant what a plugin asks for.
+func (c *cli) noteUngranted(project *app.Project, pl *app.Plugin) {
+	asked := unanswered(project, pl)
+	for _, p := range asked {
+		// One that also asks only to read can do with that, and a refused write names its own flag.
+		readsToo := func(q app.Permission) bool { return q.Kind == app.PermissionRead && q.Target == p.Target }
+		if p.Kind != app.PermissionWrite || !slices.ContainsFunc(asked, readsToo) {
+			c.note("Plugin %s asks for %s. It is not granted; to grant it, add %s.", pl.Name, terminal.Line(p.String(), 500), terminal.Line(pl.HowToGrant(p), 1000))
+		}
+	}
+}
+
+// offerGrants offers, on a terminal, to grant for this launch what a plugin asks for.
 func (c *cli) offerGrants(ctx context.Context, project *app.Project, pl *app.Plugin) error {
-	for _, p := range app.Asked(pl.Module.Manifest) {
-		// The flags and the config count as answers, and an earlier prompt does not.
-		if p.Answered(project.StandingGrants(pl)) || p.MetBy(project.Grants(pl)) {
+	if c.interactive() == nil {
+		c.noteUngranted(project, pl)
+		return nil
+	}
+	for _, p := range unanswered(project, pl) {
+		if p.MetBy(project.Grants(pl)) {
 			continue
 		}
-		ask := fmt.Sprintf("Plugin %s asks for %s.", pl.Name, p)
-		if c.interactive() == nil {
-			c.note("%s It is not granted; to grant it, add %s.", terminal.Line(ask, 500), terminal.Line(pl.HowToGrant(p), 1000))
-			continue
-		}
-		fmt.Fprintln(c.stderr, c.paint(yellow, terminal.Line(ask, 20_000)))
+		fmt.Fprintln(c.stderr, c.paint(yellow, terminal.Line(fmt.Sprintf("Plugin %s asks for %s.", pl.Name, p), 20_000)))
 		if p.Reason != "" {
 			fmt.Fprintf(c.stderr, "  Its reason: %s\n", terminal.Line(p.Reason, 300))
 		}

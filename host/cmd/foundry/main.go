@@ -61,7 +61,7 @@ func (c *cli) main(args []string) int {
 		Long: "Foundry runs agents that are wasm modules. A module can reach only what you grant it,\n" +
 			"and every run is kept in a journal.",
 		Example:       "  foundry inspect plugin.wasm\n  foundry run plugin.wasm -p \"Hello\"",
-		Version:       version(),
+		Version:       app.Version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -73,7 +73,8 @@ func (c *cli) main(args []string) int {
 	})
 	root.AddCommand(
 		c.runCommand(), c.callCommand(), c.inspectCommand(), c.runsCommand(), c.showCommand(),
-		c.approveCommand(), c.denyCommand(), c.cancelCommand(), c.resumeCommand(), c.versionCommand(),
+		c.approveCommand(), c.denyCommand(), c.cancelCommand(), c.resumeCommand(),
+		c.devCommand(), c.serveCommand(), c.tokenCommand(), c.backupCommand(), c.versionCommand(),
 	)
 	root.SetArgs(args)
 	root.SetIn(c.stdin)

@@ -16,6 +16,8 @@ import (
 	"foundry/sdk/api"
 )
 
+const offlineNotice = "No model is configured, so the offline stand-in answers. For a real one, pass --model PROVIDER/NAME or set FOUNDRY_MODEL."
+
 type runFlags struct {
 	prompt, agent string
 	request       requestFlags
@@ -130,7 +132,7 @@ func (c *cli) prepare(ctx context.Context, agentName string) (*app.App, *run.Age
 		return nil, nil, errors.Join(err, a.Close())
 	}
 	if offline {
-		c.note("No model is configured, so the offline stand-in answers. For a real one, pass --model PROVIDER/NAME or set FOUNDRY_MODEL.")
+		c.note(offlineNotice)
 	}
 	return a, agent, nil
 }

@@ -45,6 +45,7 @@ func (c *cli) runs(ctx context.Context, q store.RunQuery) error {
 	a, err := c.journal(ctx)
 	if err == nil {
 		defer a.Close()
+		q.Brief = !c.json
 		runs, err = a.Store.Runs(ctx, q)
 	}
 	switch {

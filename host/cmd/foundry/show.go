@@ -37,23 +37,16 @@ func (c *cli) showRun(ctx context.Context, id string) error {
 	if !c.json {
 		c.printSummary(r)
 	}
-	for q := (event.Query{RunID: r.ID}); ; {
-		page, err := a.Store.Events(ctx, q)
-		if err != nil || len(page.Events) == 0 {
-			return err
-		}
-		for _, e := range page.Events {
-			if c.json {
-				c.printJSON(e)
-			} else if title, body, shown := describeEvent(e); shown {
-				fmt.Fprintf(c.stdout, "%8.3fs  %-18s %s\n", e.Timestamp.Sub(r.CreatedAt).Seconds(), e.Type, terminal.Line(title, 2000))
-				if body != "" {
-					fmt.Fprintln(c.stdout, terminal.Indent(body, "           | "))
-				}
+	return event.CatchUp(ctx, a.Store, &event.Query{RunID: r.ID}, func(e api.Event) {
+		if c.json {
+			c.printJSON(e)
+		} else if title, body, shown := describeEvent(e); shown {
+			fmt.Fprintf(c.stdout, "%8.3fs  %-18s %s\n", e.Timestamp.Sub(r.CreatedAt).Seconds(), e.Type, terminal.Line(title, 2000))
+			if body != "" {
+				fmt.Fprintln(c.stdout, terminal.Indent(body, "           | "))
 			}
 		}
-		q.After = page.Next
-	}
+	})
 }
 
 func (c *cli) printSummary(r run.Run) {

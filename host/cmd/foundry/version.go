@@ -3,19 +3,12 @@ package main
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"foundry/host/internal/app"
 	"foundry/sdk/api"
 )
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
-}
 
 func (c *cli) versionCommand() *cobra.Command {
 	return &cobra.Command{
@@ -26,9 +19,9 @@ func (c *cli) versionCommand() *cobra.Command {
 		Run: func(*cobra.Command, []string) {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if c.json {
-				c.printJSON(map[string]any{"version": version(), "abi": api.ABI, "go": runtime.Version(), "platform": platform})
+				c.printJSON(map[string]any{"version": app.Version(), "abi": api.ABI, "go": runtime.Version(), "platform": platform})
 			} else {
-				fmt.Fprintf(c.stdout, "foundry %s (plugin ABI %d, %s, %s)\n", version(), api.ABI, runtime.Version(), platform)
+				fmt.Fprintf(c.stdout, "foundry %s (plugin ABI %d, %s, %s)\n", app.Version(), api.ABI, runtime.Version(), platform)
 			}
 		},
 	}

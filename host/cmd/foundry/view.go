@@ -32,16 +32,21 @@ type view struct {
 	run run.Run
 	// streams is set when the answer goes to a terminal. A pipe gets it whole, once
 	// it is known to be the answer, since text cannot be taken back from a pipe.
+	// So does a terminal when the config redacts events, since the answer is not one.
 	streams bool
 
 	mu       sync.Mutex
+	cursor   event.Query
 	midLine  bool
 	last     *api.Event
 	lastCall event.Tool
 }
 
 func newView(c *cli, a *app.App, r run.Run, opts viewOptions) *view {
-	return &view{cli: c, viewOptions: opts, app: a, run: r, streams: terminal.Is(c.stdout) && !opts.direct}
+	return &view{
+		cli: c, viewOptions: opts, app: a, run: r, cursor: event.Query{RunID: r.ID, After: opts.after},
+		streams: terminal.Is(c.stdout) && !opts.direct && !a.Redactor.Active(),
+	}
 }
 
 // follow shows events until the returned function, which shows the last of them, is called.
@@ -70,16 +75,7 @@ func (v *view) follow() (stop func()) {
 func (v *view) hold(f func()) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for {
-		page, err := v.app.Store.Events(context.Background(), event.Query{RunID: v.run.ID, After: v.after})
-		if err != nil || len(page.Events) == 0 {
-			break // a store that cannot be read fails the run itself
-		}
-		for _, e := range page.Events {
-			v.take(e)
-		}
-		v.after = page.Next
-	}
+	_ = event.CatchUp(context.Background(), v.app.Store, &v.cursor, v.take) // a store that cannot be read fails the run itself
 	f()
 }
 
@@ -93,7 +89,8 @@ func (v *view) take(e api.Event) {
 }
 
 // finish shows the run's last event.
-func (v *view) finish() {
+func (v *view) finish(r run.Run) {
+	v.run = r
 	if v.last != nil {
 		v.show(*v.last)
 	}
@@ -176,7 +173,7 @@ func (v *view) showAside(e api.Event) {
 func (v *view) showRun(e api.Event) {
 	switch outcome := data[event.Outcome](e); e.Type {
 	case event.RunCompleted:
-		if text := terminal.Text(*outcome.Output); !v.streams && text != "" {
+		if text := terminal.Text(v.run.Output); !v.streams && text != "" {
 			fmt.Fprintln(v.stdout, strings.TrimSuffix(text, "\n"))
 		}
 		if v.lastCall.Images > 0 {

@@ -99,7 +99,7 @@ func (p *Project) Choices(ctx context.Context) ([]Choice, error) {
 	switch {
 	case len(choices) > 0:
 		return choices, nil
-	case len(plugins) > 0:
+	case len(plugins) > 0 || p.system.Native != nil:
 		return []Choice{{Name: defaultAgent, Plugins: plugins}}, nil
 	default:
 		return nil, ErrNoAgent

@@ -1,22 +1,20 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
-	"slices"
-	"strings"
+	"regexp"
 	"sync"
+	"time"
 
 	"foundry/host/internal/event"
 	"foundry/host/internal/grant"
 	"foundry/host/internal/loop"
-	"foundry/host/internal/model"
 	"foundry/host/internal/run"
 	"foundry/host/internal/store"
-	"foundry/sdk/api"
 )
 
 // App is a project with its journal open. It is safe for concurrent use.
@@ -24,6 +22,8 @@ type App struct {
 	*Project
 	Store  *store.Store
 	Engine *run.Engine
+	// Redactor is what the config takes out of events.
+	Redactor event.Redactor
 
 	// scrubber knows every secret and key of the process, and is nil when there is none.
 	scrubber *grant.Scrubber
@@ -49,12 +49,34 @@ func Open(ctx context.Context, p *Project) (*App, error) {
 		Project: p, Store: journal, scrubber: p.newScrubber(),
 		models: map[string]loop.Model{}, bound: map[*Plugin]*run.Plugin{}, agents: map[string]*run.Agent{},
 	}
+	a.listeners, a.Redactor.Fields = p.usualAddresses(), p.Config.Redact.Fields
+	for _, pattern := range p.Config.Redact.Patterns {
+		a.Redactor.Patterns = append(a.Redactor.Patterns, regexp.MustCompile(pattern)) // the config has checked it
+	}
 	limits := p.Config.Limits
 	a.Engine = run.NewEngine(journal, a, run.Limits{
 		MaxTurns: limits.MaxTurns, MaxResultBytes: limits.MaxResultBytes,
 		ContextTimeout: limits.ContextTimeout, ApprovalTimeout: limits.ApprovalTimeout,
-	}, a.scrubber.JSON)
+	}, redactor{a.Redactor, a.scrubber})
 	return a, nil
+}
+
+// redactor takes both secrets and what the config names out of events.
+type redactor struct {
+	event.Redactor
+	scrubber *grant.Scrubber
+}
+
+func (r redactor) JSON(data []byte) []byte { return r.Redactor.JSON(r.scrubber.JSON(data)) }
+
+// Scrub takes every secret and key out of a JSON document.
+func (a *App) Scrub(doc []byte) []byte { return a.scrubber.JSON(doc) }
+
+// Drain gives the subscribers a bounded time to catch up, and names those that did not.
+func (a *App) Drain(ctx context.Context) (behind []string) {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(a.Config.Limits.DrainTimeout, 5*time.Second))
+	defer cancel()
+	return a.Engine.Drain(ctx)
 }
 
 // Close ends delivery to subscribers, and frees everything. No run may be under way.
@@ -65,42 +87,6 @@ func (a *App) Close() error {
 	}
 	a.Project.Close()
 	return a.Store.Close()
-}
-
-// newScrubber covers every secret that the config or a flag names, whether or not
-// its plugin is loaded, and every key.
-func (p *Project) newScrubber() *grant.Scrubber {
-	names := slices.Concat(slices.Collect(maps.Keys(p.Config.Secrets)), slices.Collect(maps.Keys(p.flags.secrets)))
-	for _, entry := range p.Config.Plugins {
-		names = append(names, secretNames(entry.Grants)...)
-	}
-	for _, g := range p.Launch.Consented {
-		names = append(names, secretNames(g)...)
-	}
-	values := map[string]string{}
-	variables := append(model.KeyEnvs(), "FOUNDRY_TOKEN")
-	for _, m := range p.Config.Models {
-		variables = append(variables, m.APIKeyEnv)
-	}
-	for _, name := range variables {
-		values[name] = strings.TrimSpace(p.Getenv(name))
-	}
-	for _, name := range names {
-		values[name], _ = p.Config.SecretValue(name, p.Getenv) // a missing one fails when its plugin is used
-	}
-	maps.DeleteFunc(values, func(_, value string) bool { return len(value) < grant.MinScrubbedBytes })
-	if len(values) == 0 {
-		return nil
-	}
-	return grant.NewScrubber(values)
-}
-
-func scrubContent(scrubber *grant.Scrubber, content []api.Content) []api.Content {
-	content = slices.Clone(content)
-	for i, c := range content {
-		content[i].Text, content[i].JSON = scrubber.String(c.Text), scrubber.JSON(c.JSON)
-	}
-	return content
 }
 
 // Compose grants a choice's plugins what they were given, and mounts them on its agent.
@@ -125,7 +111,7 @@ func (a *App) Compose(c Choice) (*run.Agent, error) {
 		}
 		plugins = append(plugins, a.bound[pl])
 	}
-	agent, err := run.Compose(a.definition(c), a.bound[c.Home], plugins)
+	agent, err := run.Compose(a.definition(c), a.bound[c.Home], a.withNative(plugins))
 	if err != nil {
 		return nil, err
 	}
@@ -137,6 +123,12 @@ func (a *App) Compose(c Choice) (*run.Agent, error) {
 func (a *App) Agent(ctx context.Context, r run.Run, setup run.Setup) (*run.Agent, error) {
 	c := Choice{Name: r.Agent}
 	for _, b := range setup.Builds {
+		if b.Plugin == NativeID {
+			if a.system.Native == nil {
+				return nil, errors.New("the run uses the tools of a program that embeds Foundry; let that program go on with it")
+			}
+			continue
+		}
 		pl, err := a.loadBuild(ctx, b, a.Store.Record)
 		if err != nil {
 			return nil, err
@@ -152,6 +144,9 @@ func (a *App) Agent(ctx context.Context, r run.Run, setup run.Setup) (*run.Agent
 func (a *App) Submit(ctx context.Context, agent *run.Agent, req run.Request) (run.Run, error) {
 	setup := &req.Setup
 	setup.Content, setup.Context = scrubContent(a.scrubber, setup.Content), a.scrubber.JSON(setup.Context)
+	for i, m := range setup.Earlier {
+		setup.Earlier[i].Content = scrubContent(a.scrubber, m.Content)
+	}
 	if setup.Call != nil {
 		setup.Call = &loop.Call{Name: setup.Call.Name, Input: a.scrubber.JSON(setup.Call.Input)}
 	}

@@ -2,8 +2,6 @@ package app
 
 import (
 	"fmt"
-	"net"
-	"net/netip"
 	"path/filepath"
 	"slices"
 
@@ -77,30 +75,6 @@ func (a *App) network(g config.Grants) (n *grant.Network, err error) {
 		n.Secrets = append(n.Secrets, grant.Secret{Name: name, Value: value, Hosts: parse(g.Secrets[name]), Raw: slices.Contains(g.RawSecrets, name)})
 	}
 	return n, err
-}
-
-// Listening tells the app of an address at which it is served, which no plugin may then reach.
-func (a *App) Listening(addr netip.AddrPort) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.listeners = append(a.listeners, netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port()))
-}
-
-func (a *App) isOwnAddress(target netip.AddrPort) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return slices.ContainsFunc(a.listeners, func(own netip.AddrPort) bool {
-		return own.Port() == target.Port() && (own.Addr() == target.Addr() || own.Addr().IsUnspecified() && isLocal(target.Addr()))
-	})
-}
-
-// isLocal reports whether an address is one of this machine's, and says yes when in doubt.
-func isLocal(addr netip.Addr) bool {
-	own, err := net.InterfaceAddrs()
-	return err != nil || addr.IsLoopback() || slices.ContainsFunc(own, func(a net.Addr) bool {
-		prefix, err := netip.ParsePrefix(a.String())
-		return err == nil && prefix.Addr().Unmap() == addr
-	})
 }
 
 func (a *App) folders(g config.Grants) ([]plugin.Folder, error) {

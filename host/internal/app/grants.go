@@ -2,7 +2,6 @@ package app
 
 import (
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -131,13 +130,6 @@ func (p *Project) Consent(pl *Plugin, more config.Grants) {
 		p.Launch.Consented = map[string]config.Grants{}
 	}
 	p.Launch.Consented[pl.ID] = g
-}
-
-// secretNames lists the secrets in some grants.
-func secretNames(g config.Grants) []string {
-	names := slices.AppendSeq(slices.Clone(g.RawSecrets), maps.Keys(g.Secrets))
-	slices.Sort(names)
-	return slices.Compact(names)
 }
 
 // remedy returns the exact flag and config line that would allow what was refused.

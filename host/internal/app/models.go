@@ -127,10 +127,7 @@ func (m scrubbedModel) Generate(ctx context.Context, req loop.Request) (loop.Rep
 	}
 	reply, err := m.Model.Generate(ctx, req)
 	if err != nil {
-		if clean := m.scrubber.String(err.Error()); clean != err.Error() {
-			err = errors.New(clean)
-		}
-		return loop.Reply{}, err
+		return loop.Reply{}, scrubError(m.scrubber, err)
 	}
 	listener.Report(loop.Progress{Kind: loop.ProgressText, Text: stream.Flush()})
 	message := &reply.Message

@@ -15,6 +15,7 @@ import (
 
 	"foundry/host/internal/cache"
 	"foundry/host/internal/config"
+	"foundry/host/internal/run"
 	"foundry/host/internal/store"
 )
 
@@ -49,6 +50,8 @@ type System struct {
 	Progress func(message string)
 	// DataDir overrides the data folder.
 	DataDir string
+	// Native holds the tools of an embedding program. It may be nil.
+	Native *run.Plugin
 }
 
 // Project is a config, its environment and the modules loaded so far.

@@ -60,7 +60,7 @@ func (f *File) check() error {
 			return f.Errorf([]string{"secrets", name}, "secret %q needs either env or file", name)
 		}
 	}
-	return nil
+	return f.checkServer()
 }
 
 func (f *File) checkModel(name string, m Model) error {

@@ -29,6 +29,10 @@ type File struct {
 	Secrets map[string]Secret `toml:"secrets"`
 	Limits  Limits            `toml:"limits"`
 
+	Server    Server    `toml:"server"`
+	Redact    Redact    `toml:"redact"`
+	Retention Retention `toml:"retention"`
+
 	text string
 }
 

@@ -3,14 +3,13 @@ package event
 import (
 	"context"
 	"errors"
-	"iter"
 	"sync"
 
 	"foundry/sdk/api"
 )
 
-// ErrGone means that events after the cursor have been deleted by retention.
-var ErrGone = errors.New("the cursor is older than the oldest kept event")
+// ErrGone means that a cursor is from before the oldest kept event, or from another store.
+var ErrGone = errors.New("the cursor is not within the events that are kept; read the state afresh, and start again without it")
 
 // Query selects events. Fields that are empty select everything.
 type Query struct {
@@ -36,32 +35,39 @@ type Log interface {
 	Changed() <-chan struct{}
 }
 
-// Follow yields the events that match q, and then each new one, until the context
-// ends. A reader holds only its cursor, so a slow one blocks nobody and loses nothing.
-func Follow(ctx context.Context, log Log, q Query) iter.Seq2[api.Event, error] {
-	return func(yield func(api.Event, error) bool) {
-		for {
-			changed := log.Changed()
-			page, err := log.Events(ctx, q)
-			if err != nil {
-				yield(api.Event{}, err)
-				return
-			}
-			for _, e := range page.Events {
-				if !yield(e, nil) {
-					return
-				}
-			}
-			q.After = page.Next
-			if len(page.Events) > 0 {
-				continue
-			}
-			select {
-			case <-changed:
-			case <-ctx.Done():
-				yield(api.Event{}, context.Cause(ctx))
-				return
-			}
+// Follow hands over the events that match q, and then each new one. Once the context
+// ends it catches up and returns. A reader holds only its cursor, so a slow one
+// blocks nobody and loses nothing.
+func Follow(ctx context.Context, log Log, q Query, take func(api.Event)) error {
+	for {
+		changed, last := log.Changed(), ctx.Err() != nil
+		if err := CatchUp(context.WithoutCancel(ctx), log, &q, take); err != nil || last {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// CatchUp hands over the events that match q so far, and moves q past them. If its
+// cursor is gone, it goes on from the oldest event.
+func CatchUp(ctx context.Context, log Log, q *Query, take func(api.Event)) error {
+	for {
+		page, err := log.Events(ctx, *q)
+		if errors.Is(err, ErrGone) {
+			q.After = 0
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		for _, e := range page.Events {
+			take(e)
+		}
+		if q.After = page.Next; len(page.Events) == 0 {
+			return nil
 		}
 	}
 }

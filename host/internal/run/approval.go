@@ -81,8 +81,8 @@ type Decision struct {
 	Verdict Verdict
 	Reason  string
 	By      string
-	// ExpectedVersion, unless zero, must be the approval's version.
-	ExpectedVersion int64
+	// ExpectedVersion, if set, must be the approval's version.
+	ExpectedVersion *int64
 }
 
 // Approver decides on the spot, for a run whose user is at hand. Without one, a

@@ -47,22 +47,24 @@ type Engine struct {
 	store   Store
 	catalog Catalog
 	limits  Limits
-	redact  func([]byte) []byte
+	redact  Redactor
 
 	mu       sync.Mutex
 	workers  map[string]context.CancelCauseFunc
 	couriers map[string]*courier
-	closed   bool
+	// unsaved holds why a run failed, while the store cannot take that.
+	unsaved map[string]error
+	closed  bool
 }
 
-// NewEngine returns an engine. Redact is applied to the JSON data of every event.
-func NewEngine(store Store, catalog Catalog, limits Limits, redact func([]byte) []byte) *Engine {
+// NewEngine returns an engine.
+func NewEngine(store Store, catalog Catalog, limits Limits, redact Redactor) *Engine {
 	limits.MaxTurns = cmp.Or(limits.MaxTurns, 100)
 	limits.MaxResultBytes = cmp.Or(limits.MaxResultBytes, 100<<10)
 	limits.ContextTimeout = cmp.Or(limits.ContextTimeout, 5*time.Second)
 	return &Engine{
 		store: store, catalog: catalog, limits: limits, redact: redact,
-		workers: map[string]context.CancelCauseFunc{}, couriers: map[string]*courier{},
+		workers: map[string]context.CancelCauseFunc{}, couriers: map[string]*courier{}, unsaved: map[string]error{},
 	}
 }
 
@@ -162,7 +164,7 @@ func (e *Engine) Execute(ctx context.Context, id string, approver Approver) erro
 	if err != nil {
 		return err
 	}
-	return e.work(ctx, claim, approver)
+	return e.work(ctx, claim, approver, func() bool { return false })
 }
 
 // Cancel stops a run, in whichever process has it. A run that is over stays as it is.
@@ -189,12 +191,29 @@ func (e *Engine) enforceStop(ctx context.Context, id string) error {
 	return nil
 }
 
+// Current returns a stored run with what this process knows and could not store.
+func (e *Engine) Current(r Run) Run {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err := e.unsaved[r.ID]; err != nil && !r.Status.Final() {
+		r.Status, r.Error, r.Orphaned = Failed, err.Error(), false
+	}
+	return r
+}
+
+// has reports whether a worker of this process has the run, even if its lease has lapsed.
+func (e *Engine) has(id string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.workers[id] != nil || e.unsaved[id] != nil
+}
+
 // Await returns the run once it is over or waits.
 func (e *Engine) Await(ctx context.Context, id string) (Run, error) {
 	for {
 		changed := e.store.Changed()
 		r, err := e.store.Run(ctx, id)
-		if err != nil || r.Status.Final() || r.Status == Waiting {
+		if r = e.Current(r); err != nil || r.Status.Final() || r.Status == Waiting {
 			return r, err
 		}
 		select {

@@ -15,11 +15,18 @@ const (
 	maxBuffered = 4 << 20
 )
 
+// Redactor takes out of events what must not be in them.
+type Redactor interface {
+	JSON(data []byte) []byte
+	// Settled returns how much of a text that is still arriving can be redacted on its own.
+	Settled(text string) int
+}
+
 // journal orders one worker's writes. What is added goes out within flushDelay,
 // or with the next commit; what is added together commits together.
 type journal struct {
 	write  func(ctx context.Context, c *Change) error
-	redact func(data []byte) []byte
+	redact Redactor
 	// failed hears of a failure that no caller is waiting for.
 	failed func(error)
 
@@ -90,10 +97,10 @@ func (j *journal) close() {
 }
 
 func (j *journal) merge(c Change) {
-	j.draftText()
+	j.draftText(len(j.text.Text))
 	p := &j.pending
 	for _, e := range c.Events {
-		e.Data = j.redact(e.Data)
+		e.Data = j.redact.JSON(e.Data)
 		p.Events = append(p.Events, e)
 		j.buffered += len(e.Data)
 	}
@@ -112,14 +119,15 @@ func (j *journal) merge(c Change) {
 	p.Approval, p.Write, p.Settle = c.Approval, c.Write, c.Settle
 }
 
-func (j *journal) draftText() {
-	if j.text.Text == "" {
+// draftText makes an event of the first n bytes of the streamed text.
+func (j *journal) draftText(n int) {
+	if n == 0 {
 		return
 	}
-	e := event.New(event.ModelDelta, j.text)
-	e.Data = j.redact(e.Data)
+	e := event.New(event.ModelDelta, event.Model{Turn: j.text.Turn, Text: j.text.Text[:n]})
+	e.Data = j.redact.JSON(e.Data)
 	j.pending.Events = append(j.pending.Events, e)
-	j.text.Text = ""
+	j.text.Text = j.text.Text[n:]
 }
 
 func (j *journal) schedule() {
@@ -135,7 +143,7 @@ func (j *journal) schedule() {
 
 func (j *journal) flushOrFail() {
 	j.stopTimer()
-	j.draftText()
+	j.draftText(j.redact.Settled(j.text.Text))
 	p := &j.pending
 	if j.closed || len(p.Events)+len(p.Records)+len(p.Messages) == 0 {
 		return

@@ -11,7 +11,7 @@ import (
 // Limits on the images of one result or message. Providers refuse larger ones,
 // and an image that they refuse would spoil every later request.
 const (
-	MaxImageBytes = 5 << 20
+	maxImageBytes = 5 << 20
 	maxImages     = 20
 )
 
@@ -31,7 +31,7 @@ func readResult(output []byte, limit int) ([]api.Content, error) {
 		case c.Type == api.ContentJSON && len(c.JSON) > 0:
 			content = append(content, api.Content{Type: c.Type, JSON: c.JSON})
 		case c.Type == api.ContentImage:
-			image, err := Image(c.Data)
+			image, err := imageContent(c.Data)
 			if err == nil && len(images) == maxImages {
 				err = fmt.Errorf("a result has at most %d", maxImages)
 			}
@@ -50,13 +50,13 @@ func readResult(output []byte, limit int) ([]api.Content, error) {
 	return append(content, images...), nil
 }
 
-// Image returns an image as content. Its type is read from its bytes, since a
+// imageContent returns an image as content. Its type is read from its bytes, since a
 // provider refuses one that is labelled wrongly.
-func Image(data []byte) (api.Content, error) {
+func imageContent(data []byte) (api.Content, error) {
 	head, mimeType := string(data[:min(len(data), 12)]), ""
 	switch {
-	case len(data) > MaxImageBytes:
-		return api.Content{}, fmt.Errorf("it is larger than %d MiB", MaxImageBytes>>20)
+	case len(data) > maxImageBytes:
+		return api.Content{}, fmt.Errorf("it is larger than %d MiB", maxImageBytes>>20)
 	case strings.HasPrefix(head, "\x89PNG\r\n\x1a\n"):
 		mimeType = "image/png"
 	case strings.HasPrefix(head, "\xff\xd8\xff"):

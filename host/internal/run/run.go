@@ -62,6 +62,8 @@ type Run struct {
 // Setup is what a run was submitted with, and never changes. It is a stored format.
 type Setup struct {
 	Content []api.Content `json:"content"`
+	// Earlier are messages that a client kept for itself, with which the conversation begins.
+	Earlier []loop.Message `json:"earlier,omitempty"`
 	// Call, if set, is made in place of asking a model.
 	Call            *loop.Call      `json:"call,omitempty"`
 	Context         json.RawMessage `json:"context,omitempty"`

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 )
@@ -42,7 +43,8 @@ func (e *Engine) Serve(ctx context.Context, pool Pool) {
 		for _, claim := range claims {
 			slots <- struct{}{}
 			workers.Go(func() {
-				if err := e.work(runs, claim, nil); err != nil {
+				persist := func() bool { return pause(ctx, sweepInterval) }
+				if err := e.work(runs, claim, nil, persist); err != nil && !errors.Is(err, ErrLeaseLost) {
 					pool.Log.Error("cannot store how a run ended", "run", claim.Run.ID, "error", err)
 				}
 				<-slots
@@ -77,7 +79,7 @@ func (e *Engine) claimSome(ctx context.Context, n int) ([]Claim, error) {
 		mu     sync.Mutex
 		wg     sync.WaitGroup
 	)
-	for _, id := range ids {
+	for _, id := range slices.DeleteFunc(ids, e.has) {
 		wg.Go(func() {
 			claim, claimErr := e.store.Claim(context.WithoutCancel(ctx), id)
 			mu.Lock()

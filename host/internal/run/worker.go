@@ -36,7 +36,9 @@ type worker struct {
 	durable Checkpoint
 }
 
-func (e *Engine) work(parent context.Context, claim Claim, approver Approver) error {
+// work runs a claim. While not even its failure can be stored, it tries again for
+// as long as persist, which waits, says so.
+func (e *Engine) work(parent context.Context, claim Claim, approver Approver, persist func() bool) error {
 	ctx, stop := context.WithCancelCause(parent)
 	defer stop(nil)
 	e.mu.Lock()
@@ -61,7 +63,11 @@ func (e *Engine) work(parent context.Context, claim Claim, approver Approver) er
 	e.mu.Lock()
 	delete(e.workers, claim.Run.ID)
 	e.mu.Unlock()
-	return w.settle(context.WithoutCancel(ctx), answer, err)
+	err = w.settle(context.WithoutCancel(ctx), answer, err)
+	if err == nil || errors.Is(err, ErrLeaseLost) {
+		return err
+	}
+	return w.failFromStore(context.WithoutCancel(ctx), err, persist)
 }
 
 // every calls f at intervals until the returned function, which waits for it, is called.
@@ -122,10 +128,9 @@ func (w *worker) proceed(ctx context.Context) (answer string, err error) {
 	}
 	if w.Run.StartedAt.IsZero() {
 		w.Run.StartedAt = time.Now()
-		w.stage(event.RunStarted, event.Run{Message: w.Run.Message})
-		if err := w.Append(ctx, loop.Message{Role: loop.RoleUser, Content: w.Setup.Content}); err != nil {
-			return "", err
-		}
+		said := append(slices.Clip(w.Setup.Earlier), loop.Message{Role: loop.RoleUser, Content: w.Setup.Content})
+		w.history = append(w.history, said...)
+		w.journal.add(Change{Messages: said, Events: []event.Draft{event.New(event.RunStarted, event.Run{Message: w.Run.Message})}})
 	} else {
 		w.journal.note(event.New(event.RunResumed, event.Run{}))
 	}
@@ -173,28 +178,36 @@ func (w *worker) checkpoint() *Checkpoint {
 
 // settle leaves the run as the loop's end calls for.
 func (w *worker) settle(ctx context.Context, answer string, cause error) error {
-	var err error
 	if wait, ok := errors.AsType[*suspension](cause); ok {
-		err = w.journal.commit(ctx, wait.change())
-	} else if errors.Is(cause, errHandOver) {
-		err = w.journal.commit(ctx, Change{Settle: &Settlement{Status: Queued}})
-	} else {
-		err = w.finish(ctx, answer, cause)
+		return w.journal.commit(ctx, wait.change())
 	}
-	if err == nil || errors.Is(err, ErrLeaseLost) {
-		return err
+	if errors.Is(cause, errHandOver) {
+		return w.journal.commit(ctx, Change{Settle: &Settlement{Status: Queued}})
 	}
-	// A write failed, so the worker's picture is ahead of the store's. Fail the
-	// run from what is stored: a small write may succeed where a large one did not.
-	w.journal.close()
-	if w.history, cause = w.store.History(ctx, w.Run.ConversationID); cause != nil {
-		return err
+	return w.finish(ctx, answer, cause)
+}
+
+// failFromStore ends a run after a write has failed, as on a full disk. The
+// worker's picture is then ahead of the store's, so it goes by the store's.
+func (w *worker) failFromStore(ctx context.Context, cause error, persist func() bool) error {
+	w.Engine.mu.Lock()
+	w.unsaved[w.Run.ID] = cause
+	w.Engine.mu.Unlock()
+	defer func() {
+		w.Engine.mu.Lock()
+		delete(w.unsaved, w.Run.ID)
+		w.Engine.mu.Unlock()
+	}()
+	for {
+		var err error
+		w.broken, w.staged, w.Checkpoint = nil, nil, w.durable
+		if w.history, err = w.store.History(ctx, w.Run.ConversationID); err == nil {
+			err = w.finish(ctx, "", cause)
+		}
+		if err == nil || errors.Is(err, ErrLeaseLost) || !persist() {
+			return err
+		}
 	}
-	w.broken, w.staged, w.Checkpoint = nil, nil, w.durable
-	if w.finish(ctx, "", err) != nil {
-		return err
-	}
-	return nil
 }
 
 // finish gives every open call a result, and ends the run.

@@ -103,8 +103,8 @@ func (s *Store) Decide(ctx context.Context, id string, d run.Decision) (a run.Ap
 			return run.Invalidf("the decision is allow_once, allow_always or deny, not %.40q", d.Verdict)
 		case a.Status != run.ApprovalPending:
 			return &run.ConflictError{Message: fmt.Sprintf("approval %s is already %s", a.ID, a.Status)}
-		case d.ExpectedVersion != 0 && d.ExpectedVersion != a.Version:
-			return &run.ConflictError{Message: fmt.Sprintf("approval %s is at version %d, not %d; read it again", a.ID, a.Version, d.ExpectedVersion)}
+		case d.ExpectedVersion != nil && *d.ExpectedVersion != a.Version:
+			return &run.ConflictError{Message: fmt.Sprintf("approval %s is at version %d, not %d; read it again", a.ID, a.Version, *d.ExpectedVersion)}
 		case d.Verdict == run.AllowAlways && !a.CanAllowAlways:
 			return run.Invalidf("approval %s cannot be given for always; allow it once, or deny it", a.ID)
 		case d.Verdict == run.Deny:

@@ -34,6 +34,15 @@ func (s *Store) Events(ctx context.Context, q event.Query) (event.Page, error) {
 	if err != nil {
 		return event.Page{}, err
 	}
+	if q.After > 0 {
+		oldest, err := scanValue[int64](s.read.row(`SELECT COALESCE(MIN(sequence), $1) FROM events`, newest+1))
+		if err != nil {
+			return event.Page{}, err
+		}
+		if q.After+1 < oldest || q.After > newest {
+			return event.Page{}, event.ErrGone
+		}
+	}
 	var f filter
 	f.add("e.sequence > ?", q.After)
 	f.add("e.sequence <= ?", newest)
@@ -60,7 +69,7 @@ func (s *Store) Events(ctx context.Context, q event.Query) (event.Page, error) {
 	if len(events) == limit || size > maxPageBytes {
 		newest = events[len(events)-1].Sequence
 	}
-	return event.Page{Events: events, Next: max(newest, q.After)}, nil
+	return event.Page{Events: events, Next: newest}, nil
 }
 
 func (t *tx) addEvents(runID string, aside bool, drafts ...event.Draft) error {

@@ -45,6 +45,9 @@ func (s *Store) Setup(_ context.Context, id string) (run.Setup, error) {
 type RunQuery struct {
 	IDPrefix, ConversationID, InstanceID, Agent, Owner string
 	Status                                             run.Status
+	Unfinished                                         bool
+	// Brief cuts the message and the output short.
+	Brief bool
 	// Before is the id of the last run of the previous page.
 	Before string
 	Limit  int
@@ -58,6 +61,9 @@ func (s *Store) Runs(_ context.Context, q RunQuery) ([]run.Run, error) {
 	f.equal("r.agent", q.Agent)
 	f.equal("r.owner", q.Owner)
 	f.equal("r.status", string(q.Status))
+	if q.Unfinished {
+		f.conditions = append(f.conditions, "r.finished_at = 0")
+	}
 	if q.IDPrefix != "" {
 		f.add("r.id >= ? AND r.id < ? || '~'", q.IDPrefix)
 	}
@@ -65,6 +71,9 @@ func (s *Store) Runs(_ context.Context, q RunQuery) ([]run.Run, error) {
 		f.add("r.number < (SELECT number FROM runs WHERE id = ?)", q.Before)
 	}
 	query := selectRun + f.where() + ` ORDER BY r.number DESC LIMIT ` + f.arg(q.Limit)
+	if q.Brief {
+		query = strings.Replace(query, "t.message, t.output", "substr(t.message, 1, 2000), substr(t.output, 1, 2000)", 1)
+	}
 	return list(s.read, scanRun, query, f.args...)
 }
 

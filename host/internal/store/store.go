@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	_ "modernc.org/sqlite" // the "sqlite" driver
@@ -39,6 +40,8 @@ type Store struct {
 	read    *statements
 	writes  chan *write
 	changed event.Signal
+	// failure is the outcome of the last commit.
+	failure atomic.Pointer[error]
 
 	closing chan struct{}
 	close   func() error

@@ -13,6 +13,9 @@ import (
 // maxGroup bounds the writes in one commit.
 const maxGroup = 256
 
+// ErrFull is wrapped by the error of a write that the disk would not take.
+var ErrFull = errors.New("the disk is full or failing")
+
 var errClosed = errors.New("the journal is closed")
 
 // tx is a write's view of the transaction that it shares with others.
@@ -80,6 +83,7 @@ func (s *Store) commit(conn *statements, group []*write) {
 	if err == nil {
 		err = t.exec("COMMIT")
 	}
+	s.failure.Store(&err)
 	if err == nil {
 		if t.announce {
 			s.changed.Notify()
@@ -113,7 +117,7 @@ func (s *Store) explain(err error) error {
 	}
 	switch failure.Code() & 0xff {
 	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
-		return fmt.Errorf("cannot write the journal in %s: the disk is full or failing (%w); free some space, and nothing stored is lost", s.dir, err)
+		return fmt.Errorf("cannot write the journal in %s: %w (%w); free some space, and nothing stored is lost", s.dir, ErrFull, err)
 	case sqlite3.SQLITE_BUSY:
 		return fmt.Errorf("cannot write the journal in %s: another program holds it locked (%w)", s.dir, err)
 	default:

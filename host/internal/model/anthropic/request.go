@@ -115,8 +115,8 @@ func toolResult(m loop.Message) block {
 func blocks(content []api.Content) []block {
 	var out []block
 	for _, part := range content {
-		if wire.IsImage(part) {
-			out = append(out, block{"type": "image", "source": block{"type": "base64", "media_type": part.MIMEType, "data": part.Data}})
+		if wire.IsImage(part) || wire.IsPDF(part) {
+			out = append(out, block{"type": string(part.Type), "source": block{"type": "base64", "media_type": part.MIMEType, "data": part.Data}})
 		} else if strings.TrimSpace(part.Text) != "" {
 			out = append(out, block{"type": typeText, "text": part.Text})
 		}

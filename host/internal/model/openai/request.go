@@ -115,10 +115,12 @@ func userContent(content []api.Content) any {
 	var texts []string
 	var parts []wire.Body
 	for _, part := range content {
-		if wire.IsImage(part) {
-			url := "data:" + part.MIMEType + ";base64," + base64.StdEncoding.EncodeToString(part.Data)
+		switch url := "data:" + part.MIMEType + ";base64," + base64.StdEncoding.EncodeToString(part.Data); {
+		case wire.IsImage(part):
 			parts = append(parts, wire.Body{"type": "image_url", "image_url": wire.Body{"url": url}})
-		} else {
+		case wire.IsPDF(part):
+			parts = append(parts, wire.Body{"type": "file", "file": wire.Body{"filename": part.Name, "file_data": url}})
+		default:
 			texts = append(texts, part.Text)
 			parts = append(parts, wire.Body{"type": "text", "text": part.Text})
 		}

@@ -120,8 +120,8 @@ func resultsIn(messages []loop.Message) []loop.Message {
 
 var imageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
 
-// sendable returns a copy of content with only text that is not blank, and images
-// that providers take. Any other image would have every later request refused.
+// sendable returns a copy of content with only text that is not blank, PDFs, and
+// images that providers take. Any other image would have every later request refused.
 func sendable(content []api.Content) []api.Content {
 	var parts []api.Content
 	for _, part := range content {
@@ -131,6 +131,10 @@ func sendable(content []api.Content) []api.Content {
 			parts = append(parts, part)
 		case part.Type == api.ContentImage:
 			parts = append(parts, api.Text(fmt.Sprintf("(an image of type %q and %d bytes, which cannot be shown)", part.MIMEType, len(part.Data)))...)
+		case IsPDF(part):
+			parts = append(parts, part)
+		case part.Type == api.ContentDocument:
+			parts = append(parts, api.Text(fmt.Sprintf("<attachment name=%q>\n%s\n</attachment>", part.Name, part.Text))...)
 		case strings.TrimSpace(text) != "":
 			parts = append(parts, api.Text(text)...)
 		}
@@ -140,6 +144,9 @@ func sendable(content []api.Content) []api.Content {
 
 // IsImage reports whether a part is an image.
 func IsImage(part api.Content) bool { return part.Type == api.ContentImage }
+
+// IsPDF reports whether a part is a document that is not text.
+func IsPDF(part api.Content) bool { return part.Type == api.ContentDocument && len(part.Data) > 0 }
 
 func (p Prompt) hasImages() bool {
 	return slices.ContainsFunc(p.Context, IsImage) ||

@@ -152,3 +152,30 @@ CREATE TABLE subscriptions (
     view       TEXT NOT NULL,
     PRIMARY KEY (run_id, subscriber)
 ) STRICT;
+
+-- An agent's default instance has a row only once it has been changed.
+CREATE TABLE instances (
+    id         TEXT PRIMARY KEY,
+    agent      TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    owner      TEXT NOT NULL,
+    plugins    TEXT NOT NULL,
+    context    TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE tokens (
+    id         TEXT PRIMARY KEY,
+    hash       TEXT NOT NULL UNIQUE,
+    kind       TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    -- The token that minted this one, and takes it along when it is revoked.
+    parent     TEXT REFERENCES tokens (id) ON DELETE CASCADE,
+    caller     TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX tokens_by_name ON tokens (name) WHERE kind = 'named';
+CREATE INDEX tokens_by_parent ON tokens (parent);
+CREATE INDEX tokens_by_expiry ON tokens (expires_at);

@@ -1,0 +1,58 @@
+# The steps of .ci/run, for people. It needs Task (https://taskfile.dev) and Go.
+version: "3"
+
+tasks:
+  default:
+    cmd: task --list
+    silent: true
+
+  build:
+    desc: Build bin/foundry
+    cmd: go build -o bin/ ./host/cmd/foundry
+
+  check:
+    desc: Run every check that CI runs
+    cmds:
+      - go build ./...
+      - task: test
+      - task: lint
+      - task: test:race
+      - task: cross
+      - task: generated
+
+  test:
+    desc: Run the tests
+    cmd: go test ./...
+
+  test:race:
+    desc: Run the host's tests with the race detector
+    cmd: go test -race ./host/...
+
+  test:live:
+    desc: Run the example against the model that FOUNDRY_MODEL names
+    cmd: go test -tags live -count 1 -v -run Live ./host/cmd/foundry
+
+  fuzz:
+    desc: Fuzz the module rewriter for a minute
+    cmd: go test -run '^$' -fuzz . -fuzztime 1m ./host/internal/plugin/guard
+
+  bench:
+    desc: Run the benchmarks of the sandbox
+    cmd: go test -run '^$' -bench . ./host/internal/plugin/...
+
+  lint:
+    desc: Lint the code, natively and as wasm
+    cmds:
+      - GOBIN="{{.ROOT_DIR}}/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+      - bin/golangci-lint run --build-tags live ./...
+      - GOOS=wasip1 GOARCH=wasm bin/golangci-lint run ./sdk/... ./plugins/... ./examples/support/...
+
+  cross:
+    desc: Build for macOS and Windows
+    cmds:
+      - CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
+      - CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./...
+
+  generated:
+    desc: Fail if a generated file is stale
+    cmd: go mod tidy -diff

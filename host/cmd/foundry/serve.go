@@ -1,0 +1,178 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"foundry/host/internal/access"
+	"foundry/host/internal/app"
+	"foundry/host/internal/config"
+	"foundry/host/internal/server"
+	"foundry/host/internal/terminal"
+)
+
+// minRemoteToken is the shortest token that may guard an address beyond loopback.
+const minRemoteToken = 16
+
+func (c *cli) serveCommand() *cobra.Command {
+	return c.serverCommand("serve", "Serve the agents over HTTP",
+		"Serve the agents over HTTP. Runs are durable: after a crash the next server takes them up.\nSIGTERM or Ctrl-C lets the runs under way finish.", false)
+}
+
+func (c *cli) devCommand() *cobra.Command {
+	return c.serverCommand("dev", "Serve the agents while you work on them",
+		"Serve the agents while you work on them. It is foundry serve, but that the offline stand-in\nanswers when no model is configured, and the link always shows the token.", true)
+}
+
+func (c *cli) serverCommand(name, short, long string, dev bool) *cobra.Command {
+	var addr string
+	cmd := &cobra.Command{
+		Use: name + " [PLUGIN...]", Short: short, Long: long,
+		ValidArgsFunction: c.completePlugins(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c.launch.Plugins = args
+			return c.serve(cmd.Context(), addr, dev)
+		},
+	}
+	cmd.Flags().StringVar(&addr, "addr", "", "listen at `HOST:PORT` (default "+config.DefaultAddr+")")
+	cmd.Flags().StringVar(&c.launch.Model, "model", "", "use the model `PROVIDER/NAME`, or a key under [models]")
+	c.grantFlags(cmd)
+	return cmd
+}
+
+func (c *cli) serve(ctx context.Context, addr string, dev bool) error {
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	project, err := c.project(c.launch)
+	if err != nil {
+		return err
+	}
+	bind, err := checkAddress(project, addr)
+	if err != nil {
+		return err
+	}
+	if dev && !project.HasModel() {
+		project.Launch.Model = app.Offline
+		c.note(offlineNotice)
+	}
+	service, err := c.openService(ctx, project)
+	if err != nil {
+		return err
+	}
+	defer service.Close()
+	listener, err := net.ListenTCP("tcp", bind)
+	if err != nil {
+		return fmt.Errorf("%w; stop what has that port, or choose another with --addr", err)
+	}
+	defer listener.Close()
+	if err := service.Announce(listener.Addr().(*net.TCPAddr).AddrPort()); err != nil {
+		return err
+	}
+	opts := server.Options{
+		RootToken: project.Getenv("FOUNDRY_TOKEN"), Remote: !bind.IP.IsLoopback(),
+		Version: app.Version(), Log: slog.New(slog.NewTextHandler(c.stderr, nil)),
+	}
+	if err := c.announce(project, listener.Addr(), &opts, dev); err != nil {
+		return err
+	}
+	return c.serveUntil(ctx, service, listener, opts)
+}
+
+// checkAddress refuses, before anything is bound, an address that others could reach unguarded.
+func checkAddress(project *app.Project, addr string) (*net.TCPAddr, error) {
+	settings := project.Config.Server
+	addr = cmp.Or(addr, settings.Addr, config.DefaultAddr)
+	bind, err := net.ResolveTCPAddr("tcp", addr)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%w; give the address as HOST:PORT, such as %s", err, config.DefaultAddr)
+	case bind.IP.IsLoopback():
+	case !settings.AllowRemote:
+		return nil, fmt.Errorf("%s is not a loopback address; to serve other machines, set allow_remote = true under [server] in %s, and set FOUNDRY_TOKEN", addr, config.FileName)
+	case settings.NoAuth:
+		return nil, fmt.Errorf("%s is not a loopback address, so it needs tokens; remove no_auth from [server]", addr)
+	case len(project.Getenv("FOUNDRY_TOKEN")) < minRemoteToken:
+		return nil, fmt.Errorf("%s is not a loopback address; set FOUNDRY_TOKEN to at least %d random characters", addr, minRemoteToken)
+	}
+	return bind, nil
+}
+
+func (c *cli) openService(ctx context.Context, project *app.Project) (*app.Service, error) {
+	choices, err := project.Choices(ctx)
+	if err != nil {
+		return nil, err
+	}
+	offered := map[*app.Plugin]bool{}
+	for _, choice := range choices {
+		for _, pl := range choice.Plugins {
+			if !offered[pl] {
+				offered[pl] = true
+				c.noteUngranted(project, pl)
+			}
+		}
+	}
+	return app.OpenService(ctx, project)
+}
+
+// announce settles the admin's token, and prints the link. A log gets the token only once.
+func (c *cli) announce(project *app.Project, addr net.Addr, opts *server.Options, dev bool) error {
+	settings := project.Config.Server
+	link := cmp.Or(strings.TrimSuffix(settings.PublicURL, "/"), "http://"+addr.String())
+	if !strings.HasSuffix(link, settings.BasePath) {
+		link += settings.BasePath
+	}
+	link += "/"
+	if opts.RootToken == "" && !settings.NoAuth {
+		token, made, err := access.RootToken(project.DataDir)
+		if err != nil {
+			return err
+		}
+		if opts.RootToken = token; made || dev || terminal.Is(c.stdout) {
+			link += "#token=" + url.QueryEscape(token)
+		}
+	}
+	if c.json {
+		c.printJSON(map[string]string{"addr": addr.String(), "url": link})
+	} else {
+		fmt.Fprintf(c.stdout, "Foundry is listening on %s\n  %s\n", addr, link)
+	}
+	return nil
+}
+
+// serveUntil serves until the context ends. The API stays up while runs drain, so
+// that their clients see them finish.
+func (c *cli) serveUntil(ctx context.Context, service *app.Service, listener net.Listener, opts server.Options) error {
+	handler := server.New(service, opts)
+	web := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	go func() { fail(web.Serve(listener)) }()
+	context.AfterFunc(ctx, func() {
+		handler.RefuseRuns()
+		opts.Log.Info("shutting down once the runs under way have finished; signal again to leave them to the next start")
+	})
+	service.Work(ctx, opts.Log)
+	handler.EndStreams()
+	patience, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if web.Shutdown(patience) != nil {
+		_ = web.Close()
+	}
+	if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
+		return &exit{exitFailed, cause}
+	}
+	return nil
+}

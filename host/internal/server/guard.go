@@ -1,0 +1,169 @@
+package server
+
+import (
+	"bytes"
+	"crypto/subtle"
+	"errors"
+	"io"
+	"mime"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"foundry/host/internal/access"
+)
+
+// noteAddress keeps plugins from an address at which an embedding program serves this handler.
+func (s *Server) noteAddress(r *http.Request) {
+	if local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr); ok {
+		s.Listening(local.AddrPort())
+	}
+}
+
+// checkHost refuses a name that is not ours, by which a web page could rebind DNS to this server.
+func (s *Server) checkHost(r *http.Request) error {
+	name := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
+	addr, err := netip.ParseAddr(name)
+	is := func(allowed string) bool { return strings.EqualFold((&url.URL{Host: allowed}).Hostname(), name) }
+	if name == "localhost" || err == nil && (addr.IsLoopback() || s.opts.Remote) ||
+		name != "" && (is(s.publicURL().Host) || slices.ContainsFunc(s.Config.Server.AllowedHosts, is)) {
+		return nil
+	}
+	return fail(http.StatusForbidden, "the host %.80q is not allowed; set public_url or allowed_hosts under [server]", name)
+}
+
+func (s *Server) publicURL() *url.URL {
+	u, _ := url.Parse(s.Config.Server.PublicURL) // the config has checked it
+	return u
+}
+
+// checkOrigin refuses pages of other origins, and answers the preflights of allowed ones.
+func (s *Server) checkOrigin(w http.ResponseWriter, r *http.Request) (preflight bool, err error) {
+	w.Header().Add("Vary", "Origin")
+	if _, given := r.Header["Origin"]; !given {
+		return false, nil
+	}
+	origin, public := r.Header.Get("Origin"), s.publicURL()
+	is := func(allowed string) bool { return strings.EqualFold(allowed, origin) }
+	own := "http://" + r.Host
+	switch {
+	case r.TLS != nil:
+		own = "https://" + r.Host
+	case strings.EqualFold(r.Host, public.Host):
+		own = public.Scheme + "://" + r.Host // a proxy has ended TLS
+	}
+	switch {
+	case is(own) || public.Host != "" && is(public.Scheme+"://"+public.Host):
+		return false, nil
+	case !slices.ContainsFunc(s.Config.Server.AllowedOrigins, is):
+		return false, fail(http.StatusForbidden, "the origin %.80q is not allowed; add it to allowed_origins under [server]", origin)
+	}
+	header := w.Header()
+	header.Set("Access-Control-Allow-Origin", origin)
+	header.Set("Access-Control-Expose-Headers", "Retry-After, X-Conversation-Id, X-Run-Id")
+	if r.Method != http.MethodOptions {
+		return false, nil
+	}
+	header.Set("Access-Control-Allow-Methods", "GET, POST, PUT, PATCH, DELETE")
+	header.Set("Access-Control-Allow-Headers", "Authorization, *")
+	header.Set("Access-Control-Max-Age", "600")
+	w.WriteHeader(http.StatusNoContent)
+	return true, nil
+}
+
+// authenticate finds the caller. There is no cookie, since cookies ignore ports.
+func (s *Server) authenticate(r *http.Request, rt route) (access.Caller, error) {
+	if ticket := r.URL.Query().Get("ticket"); rt.ticket && ticket != "" {
+		return s.tokens.Redeem(r.Context(), ticket)
+	}
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	err := error(fail(http.StatusUnauthorized, "send a token as Authorization: Bearer TOKEN; the server prints its first when it starts"))
+	if secret = strings.TrimSpace(secret); strings.EqualFold(scheme, "Bearer") && secret != "" {
+		if subtle.ConstantTimeCompare([]byte(secret), []byte(s.opts.RootToken)) == 1 {
+			return access.Caller{Name: "root", Roles: []access.Role{access.Admin}}, nil
+		}
+		var caller access.Caller
+		if caller, err = s.tokens.Check(r.Context(), secret); !errors.Is(err, access.ErrUnknownToken) {
+			return caller, err
+		}
+	}
+	switch {
+	case s.opts.Authorize != nil:
+		caller, err := s.opts.Authorize(r)
+		if err != nil {
+			return caller, fail(http.StatusUnauthorized, "%v", err)
+		}
+		return caller, nil
+	case s.Config.Server.NoAuth && !strings.HasPrefix(secret, access.Prefix):
+		return access.Caller{Name: "anonymous", Roles: []access.Role{access.Admin}}, nil
+	default:
+		return access.Caller{}, err
+	}
+}
+
+// Limits on the shape of a body, and on the time that it may take to arrive.
+const (
+	maxDepth    = 64
+	maxValues   = 200_000
+	bodyTimeout = time.Minute
+)
+
+// checkBody reads a request's body into memory, and refuses one that would be costly to parse.
+func checkBody(w http.ResponseWriter, r *http.Request, limit int64) error {
+	tooLarge := fail(http.StatusRequestEntityTooLarge, "the body is larger than %d KiB", limit>>10)
+	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	switch {
+	case r.ContentLength == 0:
+		return nil
+	case r.ContentLength > limit:
+		return tooLarge
+	case mediaType != "application/json":
+		return fail(http.StatusUnsupportedMediaType, "send the body as JSON, with Content-Type: application/json")
+	}
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	switch _, over := errors.AsType[*http.MaxBytesError](err); {
+	case over:
+		return tooLarge
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return fail(http.StatusRequestTimeout, "the body took longer than %s to arrive", bodyTimeout)
+	case err != nil:
+		return fail(http.StatusBadRequest, "the body is cut short")
+	case !utf8.Valid(body):
+		return fail(http.StatusBadRequest, "the body is not UTF-8")
+	}
+	_ = control.SetReadDeadline(time.Time{})
+	r.Header.Set("Content-Type", mediaType)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return checkShape(body)
+}
+
+func checkShape(body []byte) error {
+	depth, values, inString := 0, 0, false
+	for i := 0; i < len(body); i++ {
+		switch c := body[i]; {
+		case inString && c == '\\':
+			i++
+		case c == '"':
+			inString = !inString
+		case inString:
+		case c == '[' || c == '{':
+			depth, values = depth+1, values+1
+		case c == ']' || c == '}':
+			depth--
+		case c == ',':
+			values++
+		}
+		if depth > maxDepth || values > maxValues {
+			return fail(http.StatusBadRequest, "the body is nested more than %d deep, or holds more than %d values", maxDepth, maxValues)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"foundry/host/internal/run"
+)
+
+// Conversation is a history with one instance of an agent.
+type Conversation struct {
+	ID         string    `json:"id"`
+	InstanceID string    `json:"instanceId"`
+	Agent      string    `json:"agent"`
+	Owner      string    `json:"owner,omitempty"`
+	Title      string    `json:"title"`
+	CreatedAt  time.Time `json:"createdAt"`
+	UpdatedAt  time.Time `json:"updatedAt"`
+}
+
+// Cursor returns the Before of the page that follows this conversation.
+func (c Conversation) Cursor() string { return fmt.Sprintf("%d.%s", micros(c.UpdatedAt), c.ID) }
+
+const conversationColumns = `id, instance_id, agent, owner, title, created_at, updated_at`
+
+func scanConversation(row scanner) (Conversation, error) {
+	var c Conversation
+	err := row.Scan(&c.ID, &c.InstanceID, &c.Agent, &c.Owner, &c.Title, stamp{&c.CreatedAt}, stamp{&c.UpdatedAt})
+	return c, err
+}
+
+// Conversation returns the conversation with this id.
+func (s *Store) Conversation(_ context.Context, id string) (Conversation, error) {
+	return scanConversation(s.read.row(`SELECT `+conversationColumns+` FROM conversations WHERE id = $1`, id))
+}
+
+// ConversationQuery selects conversations. Fields that are empty select everything.
+type ConversationQuery struct {
+	InstanceID, Agent, Owner string
+	Before                   string
+	Limit                    int
+}
+
+// Conversations lists conversations, the last used first.
+func (s *Store) Conversations(_ context.Context, q ConversationQuery) ([]Conversation, error) {
+	var f filter
+	f.equal("instance_id", q.InstanceID)
+	f.equal("agent", q.Agent)
+	f.equal("owner", q.Owner)
+	if q.Before != "" {
+		when, id, _ := strings.Cut(q.Before, ".")
+		updated, err := strconv.ParseInt(when, 10, 64)
+		if err != nil {
+			return nil, run.Invalidf("the cursor is not one that this list gave")
+		}
+		f.add("(updated_at, id) < (?, "+f.arg(id)+")", updated)
+	}
+	query := `SELECT ` + conversationColumns + ` FROM conversations` + f.where() + ` ORDER BY updated_at DESC, id DESC LIMIT ` + f.arg(q.Limit)
+	return list(s.read, scanConversation, query, f.args...)
+}
+
+// CreateConversation stores an empty conversation. Without a title it gets that of its first message.
+func (s *Store) CreateConversation(ctx context.Context, c Conversation) (Conversation, error) {
+	err := s.update(ctx, func(t *tx) (err error) {
+		c, err = scanConversation(t.row(`INSERT INTO conversations (`+conversationColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $6) RETURNING `+conversationColumns,
+			c.ID, c.InstanceID, c.Agent, c.Owner, c.Title, micros(t.now)))
+		return err
+	})
+	return c, err
+}
+
+// RenameConversation sets a conversation's title.
+func (s *Store) RenameConversation(ctx context.Context, id, title string) (c Conversation, err error) {
+	err = s.update(ctx, func(t *tx) (err error) {
+		c, err = scanConversation(t.row(`UPDATE conversations SET title = $2 WHERE id = $1 RETURNING `+conversationColumns, id, title))
+		return err
+	})
+	return c, err
+}
+
+// DeleteConversation erases a conversation with its runs, events, records and state,
+// also from the bytes of the file. A worker that has one of its runs loses its lease.
+func (s *Store) DeleteConversation(ctx context.Context, id string) error {
+	if err := s.update(ctx, func(t *tx) error { return t.deleteConversation(id) }); err != nil {
+		return err
+	}
+	s.emptyLog()
+	return nil
+}
+
+func (t *tx) deleteConversation(id string) error {
+	for _, statement := range []string{
+		`DELETE FROM records
+		 WHERE hash IN (SELECT hash FROM run_records JOIN runs ON runs.id = run_id WHERE conversation_id = $1)
+		 AND NOT EXISTS (
+			SELECT 1 FROM run_records other JOIN runs ON runs.id = other.run_id
+			WHERE other.hash = records.hash AND conversation_id <> $1)`,
+		`DELETE FROM spaces WHERE scope = 'conversation' AND scope_id = $1`,
+		`DELETE FROM conversations WHERE id = $1`,
+	} {
+		if err := t.exec(statement, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}

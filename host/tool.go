@@ -1,0 +1,93 @@
+package host
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"foundry/host/internal/app"
+	"foundry/host/internal/event"
+	"foundry/host/internal/run"
+	"foundry/host/internal/schema"
+	"foundry/sdk/api"
+)
+
+// Tool is a function of the embedding program that the model may call. It is
+// validated, approved and journalled as a plugin's tool is, but runs outside the
+// sandbox, with no time limit but its context. Make one with [NewTool].
+type Tool struct {
+	// Tool can be marked ReadOnly, Idempotent, NeedsApproval or AlwaysAsk.
+	api.Tool
+	call func(context.Context, api.Call) (api.Result, error)
+	err  error
+}
+
+// NewTool makes a tool of a function. The schema comes from the struct In, with
+// descriptions from its jsonschema tags. A string is returned to the model as text
+// and any other Out as JSON; so is an error, and the run goes on.
+func NewTool[In, Out any](name, description string, fn func(context.Context, api.Run, In) (Out, error)) Tool {
+	t := Tool{Tool: api.Tool{Name: name, Description: description}}
+	var inferred *jsonschema.Schema
+	if inferred, t.err = jsonschema.For[In](nil); t.err == nil {
+		t.InputSchema, t.err = json.Marshal(inferred)
+	}
+	t.call = func(ctx context.Context, call api.Call) (api.Result, error) {
+		var in In
+		if err := json.Unmarshal(call.Input, &in); err != nil {
+			return api.Result{}, err
+		}
+		out, err := fn(ctx, call.Run, in)
+		if err != nil {
+			return api.Result{}, err
+		}
+		if text, ok := any(out).(string); ok {
+			return api.Result{Content: api.Text(text)}, nil
+		}
+		encoded, err := json.Marshal(out)
+		return api.Result{Content: []api.Content{{Type: api.ContentJSON, JSON: encoded}}}, err
+	}
+	return t
+}
+
+func nativePlugin(tools []Tool) (*run.Plugin, error) {
+	if len(tools) == 0 {
+		return nil, nil
+	}
+	byName := nativeSession{}
+	p := &run.Plugin{ID: app.NativeID, Name: "host", Open: func() run.Session { return byName }}
+	for _, t := range tools {
+		if t.err == nil {
+			_, t.err = schema.Compile(t.InputSchema)
+		}
+		switch _, twice := byName[t.Name]; {
+		case t.call == nil || t.Name == "" || twice:
+			return nil, fmt.Errorf("tool %q needs a name of its own, and must be made by NewTool", t.Name)
+		case t.err != nil:
+			return nil, fmt.Errorf("the input of tool %q has no schema: %w", t.Name, t.err)
+		}
+		t.NeedsApproval, t.ApprovalCheck = t.NeedsApproval || t.ApprovalCheck, false
+		byName[t.Name], p.Manifest.Tools = t, append(p.Manifest.Tools, t.Tool)
+	}
+	return p, nil
+}
+
+// nativeSession holds the tools by name, and no state.
+type nativeSession map[string]Tool
+
+func (s nativeSession) Call(ctx context.Context, call api.Call, _ run.Host) (output json.RawMessage, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = &run.Crash{Message: fmt.Sprint("panic: ", p), Stack: string(debug.Stack())}
+		}
+	}()
+	result, err := s[call.Name].call(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	return event.Marshal(result), nil
+}
+
+func (nativeSession) Close() {}
