@@ -32,6 +32,10 @@ tasks:
     desc: Run the example against the model that FOUNDRY_MODEL names
     cmd: go test -tags live -count 1 -v -run Live ./host/cmd/foundry
 
+  test:crash:
+    desc: Kill the server 200 times while runs are under way
+    cmd: FOUNDRY_TEST_KILLS=200 go test -count 1 -timeout 30m -run TestKill ./host/internal/crashtest
+
   fuzz:
     desc: Fuzz the module rewriter for a minute
     cmd: go test -run '^$' -fuzz . -fuzztime 1m ./host/internal/plugin/guard

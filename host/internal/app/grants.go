@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -77,12 +78,17 @@ func (p *Project) StandingGrants(pl *Plugin) config.Grants {
 	for _, m := range p.flags.mounts {
 		used = append(used, m.Guest)
 	}
+	writable := map[string]string{} // by folder, its path in the guest
 	for _, m := range p.flags.mounts {
+		if guest, ok := writable[m.Dir]; ok && !m.Write && cmp.Or(m.Guest, guest) == guest {
+			continue // write includes read
+		}
 		if m.Guest == "" {
 			m.Guest = guestPath(m, pl.Module.Manifest.Permissions.Files, used)
 			used = append(used, m.Guest)
 		}
 		if m.Write {
+			writable[m.Dir] = m.Guest
 			merge(&g, config.Grants{Write: map[string]string{m.Guest: m.Dir}})
 		} else {
 			merge(&g, config.Grants{Read: map[string]string{m.Guest: m.Dir}})
