@@ -18,7 +18,9 @@ var errArenaFull = fmt.Errorf("it holds more than %d MiB or %d blocks of Extism 
 // arena is Extism's shared memory. Its bookkeeping is outside the bytes, where no
 // guest can spoil it, and every operation takes constant time. Offset 0 is null.
 type arena struct {
+	// bytes never shrinks, since Extism's own kernel lets a guest read a block that it has freed.
 	bytes  []byte
+	top    uint64              // where the last block ends
 	blocks map[uint64]uint64   // length, by offset
 	free   map[uint64][]uint64 // offsets, by capacity
 }
@@ -41,13 +43,16 @@ func (a *arena) alloc(length uint64) (uint64, error) {
 	if a.blocks == nil {
 		a.blocks, a.free = map[uint64]uint64{}, map[uint64][]uint64{}
 	}
-	size, offset := capacity(length), max(uint64(len(a.bytes)), arenaStart)
+	size, offset := capacity(length), max(a.top, arenaStart)
 	if reusable := a.free[size]; len(reusable) > 0 {
 		offset, a.free[size] = reusable[len(reusable)-1], reusable[:len(reusable)-1]
 	} else if end := offset + size; end > maxArenaBytes {
 		return 0, errArenaFull
 	} else {
-		a.bytes = slices.Grow(a.bytes, int(end)-len(a.bytes))[:end]
+		a.top = end
+		if more := int(end) - len(a.bytes); more > 0 {
+			a.bytes = slices.Grow(a.bytes, more)[:end]
+		}
 	}
 	a.blocks[offset] = length
 	return offset, nil
@@ -60,8 +65,8 @@ func (a *arena) release(offset uint64) {
 		return
 	}
 	delete(a.blocks, offset)
-	if size := capacity(length); offset+size == uint64(len(a.bytes)) {
-		a.bytes = a.bytes[:offset]
+	if size := capacity(length); offset+size == a.top {
+		a.top = offset
 	} else {
 		a.free[size] = append(a.free[size], offset)
 	}

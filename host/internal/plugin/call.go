@@ -22,6 +22,7 @@ type call struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	stopped atomic.Bool
+	unwatch func() bool
 	timer   *time.Timer
 	due     time.Time
 
@@ -40,12 +41,14 @@ type span struct{ offset, length uint64 }
 func (s *Session) newCall(ctx context.Context, host run.Host, t *tape) *call {
 	c := &call{session: s, host: host, tape: t}
 	c.ctx, c.cancel = context.WithCancelCause(ctx)
-	context.AfterFunc(c.ctx, func() { c.stopped.Store(true) })
+	c.stopped.Store(ctx.Err() != nil)
+	c.unwatch = context.AfterFunc(c.ctx, func() { c.stopped.Store(true) })
 	s.current = c
 	return c
 }
 
 func (c *call) end() {
+	c.unwatch()
 	c.cancel(nil)
 	c.session.current = nil
 }
@@ -98,15 +101,19 @@ func (c *call) view(offset, length uint64) []byte {
 	return bytes
 }
 
-// block returns a copy of the block at an offset.
-func (c *call) block(offset uint64) []byte {
-	return append([]byte(nil), c.view(offset, c.arena.blocks[offset])...)
-}
+// block returns the block at an offset, in place.
+func (c *call) block(offset uint64) []byte { return c.view(offset, c.arena.blocks[offset]) }
 
-// take returns a block and frees it.
-func (c *call) take(offset uint64) []byte {
-	defer c.arena.release(offset)
-	return c.block(offset)
+// answerWith puts a result into a new block, and only then frees the arguments.
+// Some kits free those as well, which must not free the result.
+func (c *call) answerWith(result []byte, arguments ...uint64) uint64 {
+	offset := c.put(result)
+	for _, argument := range arguments {
+		if argument != offset {
+			c.arena.release(argument)
+		}
+	}
+	return offset
 }
 
 // put returns a new block that holds data, or 0 for none.
@@ -116,6 +123,15 @@ func (c *call) put(data []byte) uint64 {
 	copy(c.view(offset, uint64(len(data))), data)
 	return offset
 }
+
+// quote makes the guest's own text fit for an event or a message. It scrubs more
+// than it keeps, so that the cut cannot leave the start of a secret.
+func (c *call) quote(text string, limit int) string {
+	return clip(c.session.grants.Scrubber.String(text[:min(len(text), limit+secretMargin)]), limit)
+}
+
+// secretMargin is more than the longest spelling of any likely secret.
+const secretMargin = 64 << 10
 
 // maxNotes bounds the events about requests and refusals in one call.
 const maxNotes = 1000

@@ -3,6 +3,7 @@ package plugin
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,17 +27,32 @@ func withRemedy(err error) error {
 	return err
 }
 
+// withDataRemedy completes the error of a module that did not run. One that is cut
+// short just after its code is still valid, and has only lost its data.
+func withDataRemedy(module []byte, err error) error {
+	const headerBytes, codeSection = 8, 10
+	var last byte
+	for rest := module[headerBytes:]; len(rest) > 0; { // the guard has checked these sizes
+		size, n := binary.Uvarint(rest[1:])
+		last, rest = rest[0], rest[1+n+int(size):]
+	}
+	if last != codeSection {
+		return err
+	}
+	return fmt.Errorf("it has no data and does not run, so it may be cut short; build or download it again (%w)", err)
+}
+
 // checkInterface finds which dialect a module speaks, and refuses one that could not run here.
-func checkInterface(info guard.Info, limits Limits) (dialect, error) {
+func checkInterface(module []byte, info guard.Info, limits Limits) (dialect, error) {
 	exports := func(name string) bool {
 		return slices.ContainsFunc(info.Exports, func(e guard.Export) bool { return e.Name == name && e.Kind == "func" })
 	}
-	// Go's own toolchain exports these two names from a command, and TinyGo does not.
-	madeByGo := slices.Contains(info.CustomSections, "go:buildid") || slices.Contains(info.CustomSections, "go.buildid")
 	switch {
 	case slices.ContainsFunc(info.Imports, func(i guard.Import) bool { return i.Module == "gojs" }):
 		return nil, fmt.Errorf("it was built with GOOS=js, for a browser; build it with %s", goBuildCommand)
-	case madeByGo && exports("_start") && !exports("_initialize"):
+	case len(info.Exports) == 0:
+		return nil, errors.New("it exports nothing, so it may be cut short; build or download it again")
+	case exports("_start") && !exports("_initialize") && madeByGo(module, info):
 		return nil, fmt.Errorf("it is a Go command, built without -buildmode=c-shared; build it with %s", goBuildCommand)
 	}
 	for _, imported := range info.Imports {
@@ -56,6 +72,12 @@ func checkInterface(info guard.Info, limits Limits) (dialect, error) {
 		return nil, fmt.Errorf("it exports %s but not %s; export both, as docs/abi.md describes", exportManifest, exportCall)
 	}
 	return nil, fmt.Errorf("it is not a plugin, since it does not export %s and %s; in Go, import foundry/sdk and call sdk.Register from init, and for other languages see docs/abi.md", exportManifest, exportCall)
+}
+
+// madeByGo tells Go's own toolchain from TinyGo and Rust, whose commands can be
+// called without _start. Link flags remove the build id, but not the producer.
+func madeByGo(module []byte, info guard.Info) bool {
+	return slices.Contains(info.CustomSections, "go:buildid") || bytes.Contains(module, []byte("\x0eGo cmd/compile"))
 }
 
 func checkExports(exports []guard.Export, names ...string) error {

@@ -43,7 +43,11 @@ func (hyper) encode(call api.Call) []byte {
 }
 
 func mcpParams(call api.Call) map[string]any {
-	return map[string]any{"name": call.Name, "arguments": call.Input}
+	arguments := call.Input
+	if len(arguments) == 0 || string(arguments) == "null" {
+		arguments = json.RawMessage("{}")
+	}
+	return map[string]any{"name": call.Name, "arguments": arguments}
 }
 
 // mcp reads the tools and results of the Model Context Protocol, which both interfaces use.

@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -17,12 +18,17 @@ const (
 // lastWords finds where a guest's runtime begins to report a panic: Go's, Rust's or C's.
 var lastWords = regexp.MustCompile(`(?m)^(panic: |fatal error: |runtime: out of memory|thread '.*panicked at|memory allocation of |Assertion failed)`)
 
+var outOfMemory = regexp.MustCompile(`^(runtime: out of memory|fatal error: (runtime: )?out of memory|memory allocation of )`)
+
 // crash describes a call that did not return, from the host's reason for stopping
 // it, or else from the engine's error and what the guest printed.
 func (c *call) crash(engineErr error) *run.Crash {
 	trap, stack, _ := strings.Cut(engineErr.Error(), "\nwasm stack trace:\n")
 	stack, _, _ = strings.Cut(stack, "\n\nGo runtime stack trace:")
-	message := "it trapped: " + strings.TrimPrefix(trap, "wasm error: ")
+	message := "it trapped: " + strings.TrimSuffix(strings.TrimPrefix(trap, "wasm error: "), " (recovered by wazero)")
+	if exit, ok := errors.AsType[exited](engineErr); ok {
+		message = exit.Error()
+	}
 
 	printed := c.stderr.text()
 	if cause := context.Cause(c.ctx); cause != nil {
@@ -35,11 +41,10 @@ func (c *call) crash(engineErr error) *run.Crash {
 			stack = goroutines
 		}
 	}
-	if strings.Contains(message, "out of memory") || strings.HasPrefix(message, "memory allocation of") {
+	if outOfMemory.MatchString(message) {
 		message = fmt.Sprintf("it ran out of memory at its limit of %d MiB; raise memory_mib for the plugin in foundry.toml", c.session.module.limits.MemoryMiB)
 	}
-	scrub := c.session.grants.Scrubber.String
-	return &run.Crash{Message: clip(scrub(strings.TrimSpace(message)), maxCrashMessage), Stack: clip(scrub(strings.TrimRight(stack, "\n")), maxStack)}
+	return &run.Crash{Message: c.quote(strings.TrimSpace(message), maxCrashMessage), Stack: c.quote(strings.TrimRight(stack, "\n"), maxStack)}
 }
 
 // clip keeps the start of a text, as valid UTF-8.

@@ -4,17 +4,11 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"runtime"
 
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/experimental"
-
-	"foundry/host/internal/cache"
-	"foundry/host/internal/plugin/guard"
-	"foundry/host/internal/run"
 )
 
 // This file is all that touches the Extism SDK. The SDK compiles, instantiates
@@ -24,41 +18,6 @@ import (
 type compiled struct {
 	plugin *extism.CompiledPlugin
 	code   wazero.CompilationCache // nil without a cache on disk
-}
-
-// compileCached compiles through the cache, and without it where that fails.
-func compileCached(ctx context.Context, module run.Record, limits Limits, opts Options) (*compiled, error) {
-	var dir, file string
-	if opts.Cache != nil {
-		entry, err := opts.Cache.Entry("modules", fmt.Sprintf("%s-%d", module.Hash, guard.Version))
-		if err == nil {
-			dir, file = entry, filepath.Join(entry, "guarded")
-		}
-	}
-	// The file begins with the hash of the rest, so that a damaged one is never run.
-	if stored, err := os.ReadFile(file); err == nil {
-		if n := len(module.Hash); len(stored) > n && string(stored[:n]) == run.Hash(stored[n:]) {
-			if c, err := compile(ctx, stored[n:], limits, dir); err == nil {
-				return c, nil
-			}
-		}
-		_ = os.RemoveAll(dir)
-	}
-	if opts.OnCompile != nil {
-		opts.OnCompile()
-	}
-	guarded, err := guard.Rewrite(ctx, module.Body)
-	if err != nil {
-		return nil, err
-	}
-	if dir != "" {
-		if c, err := compile(ctx, guarded, limits, dir); err == nil {
-			_ = cache.WriteFile(file, append([]byte(run.Hash(guarded)), guarded...))
-			return c, nil
-		}
-		_ = os.RemoveAll(dir)
-	}
-	return compile(ctx, guarded, limits, "")
 }
 
 func compile(ctx context.Context, guarded []byte, limits Limits, cacheDir string) (c *compiled, err error) {
@@ -88,6 +47,7 @@ func compile(ctx context.Context, guarded []byte, limits Limits, cacheDir string
 		function.SetNamespace(f.namespace)
 		functions = append(functions, function)
 	}
+	ctx = experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(watchWASI))
 	c.plugin, err = extism.NewCompiledPlugin(
 		experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)),
 		extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: guarded}}},
@@ -108,11 +68,19 @@ func (c *compiled) close() {
 type callKey struct{}
 
 // guest is an instance of a module.
-type guest struct{ plugin *extism.Plugin }
+type guest struct {
+	plugin   *extism.Plugin
+	memories *memories
+}
 
 func (c *compiled) instantiate(config wazero.ModuleConfig) (guest, error) {
-	plugin, err := c.plugin.Instance(context.Background(), extism.PluginInstanceConfig{ModuleConfig: keepOutput{config}})
-	return guest{plugin}, err
+	memories := &memories{}
+	ctx := experimental.WithMemoryAllocator(context.Background(), memories)
+	plugin, err := c.plugin.Instance(ctx, extism.PluginInstanceConfig{ModuleConfig: keepOutput{config}})
+	if err != nil {
+		memories.release()
+	}
+	return guest{plugin, memories}, err
 }
 
 // call runs an export, and returns its status. Input and output go through the arena.
@@ -121,7 +89,10 @@ func (g guest) call(c *call, export string) (uint32, error) {
 	return status, err
 }
 
-func (g guest) close() { _ = g.plugin.Close(context.Background()) }
+func (g guest) close() {
+	_ = g.plugin.Close(context.Background())
+	g.memories.release()
+}
 
 // keepOutput ignores the SDK when EXTISM_ENABLE_WASI_OUTPUT has it hand a guest
 // the host's own streams. The SDK's last step, WithName, unwraps it.

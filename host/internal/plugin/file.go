@@ -2,14 +2,15 @@ package plugin
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strconv"
-	"strings"
 
 	xsys "github.com/tetratelabs/wazero/experimental/sys"
 	"github.com/tetratelabs/wazero/sys"
@@ -21,9 +22,11 @@ import (
 // Limits on a guest's files.
 const (
 	maxOpenFiles = 256
+	// maxListed bounds the entries that the host holds for all open folders together.
+	maxListed = 400_000
 	// maxFileBytes bounds how large a guest can make a file.
 	maxFileBytes = 1 << 30
-	// maxTransfer bounds one read, so that the guest can be stopped between reads.
+	// maxTransfer bounds one read or write, so that the guest can be stopped between them.
 	maxTransfer = 4 << 20
 )
 
@@ -32,13 +35,19 @@ const openedDir = "dir"
 // seekOffset keeps go vet from taking wazero's Seek for a misspelt io.Seeker.
 type seekOffset = int64
 
-func (m *mount) OpenFile(name string, flag xsys.Oflag, _ fs.FileMode) (xsys.File, xsys.Errno) {
-	if m.instance.openFiles >= maxOpenFiles {
+func (m *mount) OpenFile(name string, flag xsys.Oflag, perm fs.FileMode) (xsys.File, xsys.Errno) {
+	switch {
+	case name == "." && flag == xsys.O_RDONLY && perm == 0:
+		// This is wazero opening the mount itself, once, and it panics on an error.
+		return &directory{handle: handle{mount: m, name: name}}, 0
+	case len(name) > maxPathBytes:
+		return nil, xsys.ENAMETOOLONG
+	case m.instance.openFiles >= maxOpenFiles:
 		return nil, xsys.EAGAIN // wazero has no EMFILE
 	}
 	osFlag := openFlags(flag)
 	writes := osFlag&(os.O_WRONLY|os.O_RDWR|os.O_CREATE|os.O_TRUNC) != 0
-	h := handle{mount: m, name: name}
+	h := handle{mount: m, name: name, counted: true}
 	f := &file{handle: h, appends: osFlag&os.O_APPEND != 0}
 	kind, errno := []byte(openedDir), xsys.Errno(0)
 	// A runtime opens its mounts as it starts, when it may not yet reach what is in them.
@@ -73,9 +82,10 @@ func openFlags(flag xsys.Oflag) int {
 
 // handle is what an open file and an open folder share.
 type handle struct {
-	mount  *mount
-	name   string
-	closed bool
+	mount *mount
+	name  string
+	// counted is set while it counts against maxOpenFiles.
+	counted bool
 }
 
 func (h *handle) Dev() (uint64, xsys.Errno)    { return 0, 0 }
@@ -84,8 +94,8 @@ func (h *handle) Ino() (sys.Inode, xsys.Errno) { return h.mount.inode(h.name), 0
 func (h *handle) Utimens(atim, mtim int64) xsys.Errno { return h.mount.Utimens(h.name, atim, mtim) }
 
 func (h *handle) Close() xsys.Errno {
-	if !h.closed {
-		h.closed = true
+	if h.counted {
+		h.counted = false
 		h.mount.instance.openFiles--
 	}
 	return 0
@@ -96,6 +106,8 @@ type file struct {
 	handle
 	live    *os.File
 	appends bool
+	// checked is the file as it was when all of it was searched for secrets.
+	checked fs.FileInfo
 }
 
 func (f *file) open(flag xsys.Oflag, osFlag int, writes bool) (kind []byte, err error) {
@@ -121,24 +133,42 @@ func (f *file) open(flag xsys.Oflag, osFlag int, writes bool) (kind []byte, err 
 	if f.live, err = folder.OpenFile(f.name, osFlag, 0o666); err != nil || osFlag&os.O_WRONLY != 0 {
 		return nil, err
 	}
-	if err := f.checkForSecrets(); err != nil {
-		_ = f.live.Close()
-		return nil, err
+	if f.checked, err = f.live.Stat(); err == nil {
+		err = f.checkForSecrets(0, f.checked.Size())
 	}
-	return nil, nil
+	if err != nil {
+		_ = f.live.Close()
+	}
+	return nil, err
 }
 
-// checkForSecrets refuses a file that holds a secret. Scrubbing it instead would
-// have a plugin that edits the file write the placeholder back.
-func (f *file) checkForSecrets() error {
-	const overlap = 64 << 10
-	c, scrubber := f.mount.session.current, f.mount.session.grants.Scrubber
+// recheck looks for secrets around what was just read, if the file has changed
+// since it was opened. A guest could otherwise hold it open and wait for one.
+func (f *file) recheck(position func() (int64, error), n int) error {
+	if f.mount.session.grants.Scrubber == nil || n == 0 {
+		return nil
+	}
 	info, err := f.live.Stat()
-	if err != nil || scrubber == nil {
+	if err != nil || info.Size() == f.checked.Size() && info.ModTime().Equal(f.checked.ModTime()) {
 		return err
 	}
-	window := make([]byte, min(info.Size(), maxTransfer+overlap))
-	for offset := int64(0); offset < info.Size(); offset += maxTransfer {
+	at, err := position()
+	if err != nil {
+		return err
+	}
+	return f.checkForSecrets(max(0, at-int64(n)-secretMargin), min(info.Size(), at+int64(n)+secretMargin))
+}
+
+// checkForSecrets refuses a file that holds a secret in a range. Scrubbing it
+// instead would have a plugin that edits the file write the placeholder back.
+func (f *file) checkForSecrets(from, to int64) error {
+	const stride = 1 << 20
+	c, scrubber := f.mount.session.current, f.mount.session.grants.Scrubber
+	if scrubber == nil || from >= to {
+		return nil
+	}
+	window := make([]byte, min(to-from, stride+secretMargin))
+	for offset := from; offset < to; offset += stride {
 		n, err := f.live.ReadAt(window, offset)
 		switch {
 		case c.stopped.Load():
@@ -168,52 +198,74 @@ func (f *file) Stat() (sys.Stat_t, xsys.Errno) {
 }
 
 func (f *file) Read(buf []byte) (int, xsys.Errno) {
-	return f.read(buf, "", func(p []byte) (int, error) { return f.live.Read(p) })
+	return f.read(buf, "", f.position, func(p []byte) (int, error) { return f.live.Read(p) })
 }
 
 func (f *file) Pread(buf []byte, offset int64) (int, xsys.Errno) {
-	return f.read(buf, fmt.Sprint(" at ", offset), func(p []byte) (int, error) { return f.live.ReadAt(p, offset) })
+	return f.read(buf, fmt.Sprint(" at ", offset), func() (int64, error) { return offset, nil }, func(p []byte) (int, error) { return f.live.ReadAt(p, offset) })
 }
 
-func (f *file) read(buf []byte, where string, live func([]byte) (int, error)) (int, xsys.Errno) {
+func (f *file) position() (int64, error) { return f.live.Seek(0, io.SeekCurrent) }
+
+func (f *file) read(buf []byte, where string, position func() (int64, error), live func([]byte) (int, error)) (int, xsys.Errno) {
 	buf = buf[:min(len(buf), maxTransfer)]
 	data, errno := f.mount.do("read", f.name, strconv.Itoa(len(buf))+where, func() ([]byte, error) {
 		n, err := live(buf)
-		if errors.Is(err, io.EOF) {
-			err = nil
+		if err == nil || errors.Is(err, io.EOF) {
+			err = f.recheck(position, n)
 		}
-		return bytes.Clone(buf[:n]), err
+		if err != nil {
+			clear(buf[:n]) // buf is the guest's own memory
+			return nil, err
+		}
+		return bytes.Clone(buf[:n]), nil
 	})
 	return copy(buf, data), errno
 }
 
 func (f *file) Write(buf []byte) (int, xsys.Errno) {
-	return f.write(buf, "", func() (int64, error) { return f.live.Seek(0, io.SeekCurrent) }, func(p []byte, _ int64) (int, error) { return f.live.Write(p) })
+	return f.write(buf, "", func(p []byte, _ int64) error {
+		at, err := f.position()
+		if f.appends {
+			at, err = f.live.Seek(0, io.SeekEnd)
+		}
+		if err = cmp.Or(err, fits(at, p)); err == nil {
+			_, err = f.live.Write(p)
+		}
+		return err
+	})
 }
 
 func (f *file) Pwrite(buf []byte, offset int64) (int, xsys.Errno) {
-	return f.write(buf, fmt.Sprint(" at ", offset), func() (int64, error) { return offset, nil }, func(p []byte, at int64) (int, error) { return f.live.WriteAt(p, at) })
-}
-
-// write puts only the hash of the bytes on the tape, which is enough to compare them.
-func (f *file) write(buf []byte, where string, position func() (int64, error), live func([]byte, int64) (int, error)) (int, xsys.Errno) {
-	buf = buf[:min(len(buf), maxTransfer)]
-	errno := f.mount.change("write", f.name, fmt.Sprintf("%d sha256:%s%s", len(buf), run.Hash(buf), where), func() error {
-		at, err := position()
-		if err != nil {
-			return err
+	return f.write(buf, fmt.Sprint(" at ", offset), func(p []byte, done int64) (err error) {
+		if err = fits(offset+done, p); err == nil {
+			_, err = f.live.WriteAt(p, offset+done)
 		}
-		if at > maxFileBytes-int64(len(buf)) {
-			return xsys.ERANGE
-		}
-		f.mount.session.current.tape.bytes += len(buf)
-		_, err = live(buf, at)
 		return err
 	})
-	if errno != 0 {
-		return 0, errno
+}
+
+func fits(at int64, p []byte) error {
+	if at > maxFileBytes-int64(len(p)) {
+		return xsys.ERANGE
 	}
-	return len(buf), 0
+	return nil
+}
+
+// write writes all of buf, since after a short write wazero would go on to the next
+// buffer. Only the hash of the bytes goes on the tape, which is enough to compare them.
+func (f *file) write(buf []byte, where string, live func(p []byte, done int64) error) (done int, errno xsys.Errno) {
+	for part := range slices.Chunk(buf, maxTransfer) {
+		errno = f.mount.change("write", f.name, fmt.Sprintf("%d sha256:%s%s", len(part), run.Hash(part), where), func() error {
+			f.mount.session.current.tape.bytes += len(part)
+			return live(part, int64(done))
+		})
+		if errno != 0 {
+			break
+		}
+		done += len(part)
+	}
+	return done, errno
 }
 
 func (f *file) Truncate(size int64) xsys.Errno {
@@ -244,63 +296,4 @@ func (f *file) Close() xsys.Errno {
 		_ = f.live.Close()
 	}
 	return f.handle.Close()
-}
-
-// directory is an open folder. It holds no descriptor, and is listed at its first read.
-type directory struct {
-	handle
-	xsys.DirFile
-	unread []xsys.Dirent
-	listed bool
-}
-
-func (d *directory) Stat() (sys.Stat_t, xsys.Errno) {
-	if c := d.mount.session.current; c == nil || c.host == nil {
-		return sys.Stat_t{Mode: fs.ModeDir | 0o555, Ino: d.mount.inode(d.name), Nlink: 1}, 0
-	}
-	return d.mount.Stat(d.name)
-}
-
-func (d *directory) Sync() xsys.Errno     { return 0 }
-func (d *directory) Datasync() xsys.Errno { return 0 }
-
-func (d *directory) Seek(offset seekOffset, whence int) (int64, xsys.Errno) {
-	if offset != 0 || whence != io.SeekStart {
-		return 0, xsys.EINVAL
-	}
-	d.unread, d.listed = nil, false
-	return 0, 0
-}
-
-func (d *directory) Readdir(n int) ([]xsys.Dirent, xsys.Errno) {
-	if !d.listed {
-		if errno := d.list(); errno != 0 {
-			return nil, errno
-		}
-	}
-	if n <= 0 || n > len(d.unread) {
-		n = len(d.unread)
-	}
-	entries := d.unread[:n:n]
-	d.unread = d.unread[n:]
-	return entries, 0
-}
-
-// list reads the entries, which the tape holds as "TYPE NAME/", since no name has a slash.
-func (d *directory) list() xsys.Errno {
-	data, errno := d.mount.do("list", d.name, "", func() (data []byte, err error) {
-		entries, err := d.mount.folder().ReadDir(d.name)
-		for _, entry := range entries {
-			data = fmt.Appendf(data, "%d %s/", entry.Type(), entry.Name())
-		}
-		return data, err
-	})
-	for entry := range strings.SplitSeq(string(data), "/") {
-		if kind, name, ok := strings.Cut(entry, " "); ok {
-			mode, _ := strconv.ParseUint(kind, 10, 32)
-			d.unread = append(d.unread, xsys.Dirent{Name: name, Type: fs.FileMode(mode), Ino: d.mount.inode(path.Join(d.name, name))})
-		}
-	}
-	d.listed = errno == 0
-	return errno
 }

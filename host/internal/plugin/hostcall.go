@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,15 +14,17 @@ import (
 // maxHostCallBytes bounds a request to the host, which may hold an HTTP body in base64.
 const maxHostCallBytes = 24 << 20
 
+var errRequestTooLarge = &api.Error{Code: api.CodeLimit, Message: fmt.Sprintf("a request to the host is at most %d MiB", maxHostCallBytes>>20)}
+
 // hostCall answers the import "call" with an encoded [api.Reply].
 func (c *call) hostCall(request []byte) []byte {
 	switch {
 	case c.host == nil:
 		return encodeReply(nil, &api.Error{Code: api.CodeDenied, Message: "the host cannot be called while the plugin starts or makes its manifest"})
 	case len(request) > maxHostCallBytes:
-		return encodeReply(nil, &api.Error{Code: api.CodeLimit, Message: fmt.Sprintf("a request to the host is at most %d MiB", maxHostCallBytes>>20)})
+		return encodeReply(nil, errRequestTooLarge)
 	}
-	return c.exchange(opCall, request, func() answer {
+	return c.exchange(opCall, bytes.Clone(request), func() answer {
 		output, err := c.serve(request)
 		refusal, refused := errors.AsType[*api.Error](err)
 		if !refused {
@@ -41,7 +44,8 @@ func (c *call) serve(request []byte) (any, error) {
 	}
 	// Only a plugin that holds a raw secret can have one to store.
 	scrubber := c.session.grants.Scrubber
-	call.Type, call.Key, call.Value = scrubber.String(call.Type), scrubber.String(call.Key), scrubber.JSON(call.Value)
+	call.Type, call.Data = scrubber.String(call.Type), scrubber.JSON(call.Data)
+	call.Key, call.Value = scrubber.String(call.Key), scrubber.JSON(call.Value)
 	return c.host.Serve(c.ctx, call)
 }
 
@@ -55,12 +59,13 @@ func encodeReply(output any, refusal *api.Error) []byte {
 
 // deny puts a refusal into the journal, and returns the message with its remedy.
 func (c *call) deny(refusal *grant.Refusal) string {
-	message := fmt.Sprintf("plugin %q tried to reach %s, %s", c.session.module.name, clip(refusal.Target, 500), refusal.Reason)
+	target := c.quote(refusal.Target, 500)
+	message := fmt.Sprintf("plugin %q tried to reach %s, %s", c.session.module.name, target, refusal.Reason)
 	if remedy := c.session.grants.Remedy; remedy != nil {
 		if advice := remedy(refusal); advice != "" {
-			message += "; " + advice
+			message += "; " + c.quote(advice, 2000)
 		}
 	}
-	c.note(event.GrantDenied, event.Denial{Origin: c.origin, Kind: refusal.Kind, Target: clip(refusal.Target, 500), Message: message})
+	c.note(event.GrantDenied, event.Denial{Origin: c.origin, Kind: refusal.Kind, Target: target, Message: message})
 	return message
 }

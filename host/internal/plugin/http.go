@@ -22,9 +22,9 @@ func (c *call) fetch(req *api.HTTPRequest) (any, error) {
 	if req == nil {
 		return nil, &api.Error{Code: api.CodeInvalid, Message: `the operation "http" needs a "request"`}
 	}
-	data := event.HTTP{Origin: c.origin, Method: clip(strings.ToUpper(cmp.Or(req.Method, http.MethodGet)), 20)}
+	data := event.HTTP{Origin: c.origin, Method: strings.ToUpper(c.quote(cmp.Or(req.Method, http.MethodGet), 20))}
 	if u, err := url.Parse(req.URL); err == nil {
-		data.Target = clip(u.Host+u.EscapedPath(), 500)
+		data.Target = c.quote(u.Host+u.EscapedPath(), 500)
 	}
 	start := time.Now()
 	resp, err := c.send(*req, data)
@@ -43,7 +43,7 @@ func (c *call) fetch(req *api.HTTPRequest) (any, error) {
 		c.note(event.HTTPCompleted, data)
 		return resp, nil
 	}
-	data.Error = clip(err.Error(), 1000)
+	data.Error = c.quote(err.Error(), 1000)
 	c.note(event.HTTPCompleted, data)
 	if errors.Is(err, grant.ErrTooLarge) {
 		return nil, &api.Error{Code: api.CodeLimit, Message: data.Error}
@@ -55,7 +55,9 @@ func (c *call) send(req api.HTTPRequest, about event.HTTP) (api.HTTPResponse, er
 	gate := grant.Gate{Approve: c.approve}
 	switch reads := about.Method == http.MethodGet || about.Method == http.MethodHead || about.Method == http.MethodOptions; {
 	case !c.host.ReadOnly():
-		gate.Sending = func(method, target string) error { return c.host.Intend(c.ctx, method+" "+clip(target, 200)) }
+		gate.Sending = func(method, target string) error {
+			return c.stopUnlessRefusal(c.host.Intend(c.ctx, method+" "+c.quote(target, 200)))
+		}
 	case !reads:
 		return api.HTTPResponse{}, &grant.Refusal{Kind: grant.KindNet, Target: about.Method + " " + about.Target, Reason: "from a call that is declared read-only"}
 	}
@@ -79,7 +81,16 @@ func (c *call) approve(req api.HTTPRequest) error {
 	if utf8.Valid(shown.BodyBase64) {
 		shown.Body, shown.BodyBase64 = string(shown.BodyBase64), nil
 	}
-	return c.offTheClock(func() error { return c.host.Approve(c.ctx, scrubber.JSON(event.Marshal(shown))) })
+	return c.stopUnlessRefusal(c.offTheClock(func() error { return c.host.Approve(c.ctx, scrubber.JSON(event.Marshal(shown))) }))
+}
+
+// stopUnlessRefusal ends the call on a failure of the host's own, such as a journal
+// that cannot be written, which the plugin must not take for a failed request.
+func (c *call) stopUnlessRefusal(err error) error {
+	if _, refused := errors.AsType[*api.Error](err); err != nil && !refused {
+		c.cancel(err)
+	}
+	return err
 }
 
 // extismResponse is what Extism's HTTP functions tell of the last response.
@@ -101,7 +112,9 @@ func (c *call) extismRequest(request, body []byte) []byte {
 		Output api.HTTPResponse
 		Error  *api.Error
 	}
-	if err := json.Unmarshal(request, &in); err != nil {
+	if len(request)+len(body) > maxHostCallBytes {
+		reply.Error = errRequestTooLarge
+	} else if err := json.Unmarshal(request, &in); err != nil {
 		reply.Error = &api.Error{Code: api.CodeInvalid, Message: "the HTTP request is malformed: " + err.Error()}
 	} else {
 		req := &api.HTTPRequest{Method: in.Method, URL: in.URL, Headers: map[string][]string{}, Body: body}

@@ -34,7 +34,7 @@ var hostFunctions = sync.OnceValue(func() []hostFunction {
 		// in, and every host function first checks whether the call must stop.
 		{guard.Namespace, guard.YieldFunc, signature{}, func(*call, []uint64) {}},
 		{guard.Namespace, guard.ExceededFunc, signature{i32, nil}, func(c *call, s []uint64) { c.halt(guard.Limit(s[0])) }},
-		{hostNamespace, "call", signature{i64, i64}, func(c *call, s []uint64) { s[0] = c.put(c.hostCall(c.take(s[0]))) }},
+		{hostNamespace, "call", signature{i64, i64}, func(c *call, s []uint64) { s[0] = c.answerWith(c.hostCall(c.block(s[0])), s[0]) }},
 	}, memoryFunctions(), serviceFunctions(), hyperFunctions())
 })
 
@@ -80,9 +80,17 @@ func memoryFunctions() []hostFunction {
 func serviceFunctions() []hostFunction {
 	functions := []hostFunction{
 		env("config_get", i64, i64, func(c *call, s []uint64) { s[0] = c.put(c.setting(c.block(s[0]))) }),
-		env("var_get", i64, i64, func(c *call, s []uint64) { s[0] = c.put(c.session.instance.vars.values[string(c.take(s[0]))]) }),
-		env("var_set", i64i64, nil, func(c *call, s []uint64) { c.check(c.session.instance.vars.set(string(c.take(s[0])), c.take(s[1]))) }),
-		env("http_request", i64i64, i64, func(c *call, s []uint64) { s[0] = c.put(c.extismRequest(c.take(s[0]), c.take(s[1]))) }),
+		env("var_get", i64, i64, func(c *call, s []uint64) {
+			s[0] = c.answerWith(c.session.instance.vars.values[string(c.block(s[0]))], s[0])
+		}),
+		env("var_set", i64i64, nil, func(c *call, s []uint64) {
+			c.check(c.session.instance.vars.set(c.block(s[0]), c.block(s[1])))
+			c.arena.release(s[0])
+			c.arena.release(s[1])
+		}),
+		env("http_request", i64i64, i64, func(c *call, s []uint64) {
+			s[0] = c.answerWith(c.extismRequest(c.block(s[0]), c.block(s[1])), s[0], s[1])
+		}),
 		env("http_status_code", nil, i32, func(c *call, s []uint64) { s[0] = uint64(c.http.status) }),
 		env("http_headers", nil, i64, func(c *call, s []uint64) { s[0] = c.put(c.http.headers) }),
 		// 1 is debug: the journal keeps all but the trace level.
@@ -96,12 +104,15 @@ func serviceFunctions() []hostFunction {
 }
 
 func (c *call) logBlock(level string, offset uint64) {
-	c.log(level, c.view(offset, c.arena.blocks[offset]))
+	c.log(level, c.block(offset))
 	c.arena.release(offset)
 }
 
+// maxSettingName keeps what can be the name of no setting off the tape.
+const maxSettingName = maxInline
+
 func (c *call) setting(name []byte) []byte {
-	if !c.showSettings {
+	if !c.showSettings || len(name) > maxSettingName {
 		return nil
 	}
 	return c.exchange(opSetting, name, func() answer {
@@ -118,11 +129,11 @@ type variables struct {
 }
 
 // set deletes the variable when the value is empty.
-func (v *variables) set(name string, value []byte) error {
+func (v *variables) set(name, value []byte) error {
 	const overhead = 64
-	if old, ok := v.values[name]; ok {
+	if old, ok := v.values[string(name)]; ok {
 		v.bytes -= overhead + len(name) + len(old)
-		delete(v.values, name)
+		delete(v.values, string(name))
 	}
 	if len(value) == 0 {
 		return nil
@@ -133,6 +144,6 @@ func (v *variables) set(name string, value []byte) error {
 	if v.values == nil {
 		v.values = map[string][]byte{}
 	}
-	v.values[name] = value
+	v.values[string(name)] = slices.Clone(value)
 	return nil
 }

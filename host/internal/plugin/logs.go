@@ -25,8 +25,7 @@ func (c *call) log(level string, message []byte) {
 	if c.host == nil || c.logs.spent {
 		return
 	}
-	// Scrub more than is kept, so that the cut cannot leave the start of a secret.
-	text := clip(c.session.grants.Scrubber.String(string(message[:min(len(message), 2*maxLogLineBytes)])), maxLogLineBytes)
+	text := c.quote(string(message[:min(len(message), maxLogLineBytes+secretMargin)]), maxLogLineBytes)
 	c.logs.lines, c.logs.bytes = c.logs.lines+1, c.logs.bytes+len(text)
 	if c.logs.spent = c.logs.lines > maxLogLines || c.logs.bytes > maxLogBytes; c.logs.spent {
 		level, text = "warn", fmt.Sprintf("the rest of this call's log is dropped: a call may log %d lines and %d KiB", maxLogLines, maxLogBytes>>10)

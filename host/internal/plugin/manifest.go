@@ -43,7 +43,7 @@ func checkManifest(m api.Manifest) error {
 			continue
 		}
 		if _, err := schema.Compile(t.InputSchema); err != nil {
-			return fmt.Errorf("the input schema of tool %q is not valid: %w", t.Name, err)
+			return fmt.Errorf("the input schema of tool %q is not valid (%w); make it a JSON Schema for an object", t.Name, err)
 		}
 	}
 	return checkPermissions(m.Permissions)

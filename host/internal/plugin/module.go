@@ -23,6 +23,7 @@ const (
 	MaxModuleBytes   = 128 << 20
 	maxInputBytes    = 16 << 20
 	maxOutputBytes   = 16 << 20
+	maxErrorBytes    = 64 << 10
 	maxManifestBytes = 4 << 20
 	pageSize         = 64 << 10
 )
@@ -86,7 +87,7 @@ func Load(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
 	if err != nil {
 		return nil, withRemedy(err)
 	}
-	if m.dialect, err = checkInterface(info, m.limits); err != nil {
+	if m.dialect, err = checkInterface(wasm, info, m.limits); err != nil {
 		return nil, err
 	}
 	m.Format = m.dialect.name()
@@ -96,7 +97,7 @@ func Load(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
 	}
 	if m.Manifest, err = m.readManifest(ctx, opts.Settings); err != nil {
 		m.Close()
-		return nil, err
+		return nil, withDataRemedy(wasm, err)
 	}
 	return m, nil
 }

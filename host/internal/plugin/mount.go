@@ -65,7 +65,7 @@ func (m *mount) intend(op, name string) error {
 		return &grant.Refusal{Kind: grant.KindFile, Target: m.path(name), Reason: "to change it from a call that is declared read-only"}
 	}
 	if m.session.grants.Folders[m.index].Write {
-		c.check(c.host.Intend(c.ctx, op+" "+clip(m.path(name), 200)))
+		c.check(c.host.Intend(c.ctx, op+" "+c.quote(m.path(name), 200)))
 	}
 	return nil
 }

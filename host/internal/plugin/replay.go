@@ -49,15 +49,20 @@ func (r *Replayer) Call(ctx context.Context, record []byte) (json.RawMessage, er
 	switch {
 	case want.Stopped:
 		return nil, nil // how far the guest got was a matter of timing
+	case want.Error != "" && want.Birth == nil && want.Time == 0:
+		return nil, nil // it was refused before it reached the guest
 	case r.session.instance == nil && (want.Birth == nil || len(want.Birth.Seed) != 32):
 		return nil, errors.New("the record has no start for this call's instance")
 	}
 	output, err := r.session.play(ctx, want.Call, silentHost{}, t)
-	if t.replay.failure != nil {
+	left, more := t.replay.peek()
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case t.replay.failure != nil:
 		return nil, t.replay.failure
-	}
-	if s, ok := t.replay.peek(); ok {
-		return nil, &Divergence{Recorded: s.String(), Replayed: "no more requests"}
+	case more:
+		return nil, &Divergence{Recorded: left.String(), Replayed: "no more requests"}
 	}
 	got := callRecord{Output: newBody(output, run.Hash)}
 	if err != nil {

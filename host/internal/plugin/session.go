@@ -51,6 +51,8 @@ type instance struct {
 	random    *rand.ChaCha8
 	vars      variables
 	openFiles int
+	// listed counts the entries that its open folders hold.
+	listed int
 }
 
 // Open returns a session, which has no instance yet.
@@ -66,6 +68,10 @@ func (s *Session) Close() {
 
 // Call runs one call, and records it with the host.
 func (s *Session) Call(ctx context.Context, request api.Call, host run.Host) (json.RawMessage, error) {
+	// A user can paste a secret into a message, and a model can pass it on.
+	for _, doc := range []*json.RawMessage{&request.Input, &request.Run.Context, &request.Run.InstanceContext} {
+		*doc = s.grants.Scrubber.JSON(*doc)
+	}
 	t := liveTape(host, s.grants.Scrubber)
 	output, err := s.play(ctx, request, host, t)
 	t.save(s, request, output, err)
@@ -109,7 +115,7 @@ func (s *Session) start(c *call) error {
 	in := &instance{clock: clock{born: birth.Time, now: birth.Time}, random: rand.NewChaCha8([32]byte(birth.Seed))}
 	var err error
 	if in.guest, err = s.module.compiled.instantiate(s.systemConfig(in, birth.Mounts)); err != nil {
-		return fmt.Errorf("it cannot be instantiated, so rebuild it: %w", err)
+		return fmt.Errorf("it cannot be instantiated (%w); build it again", err)
 	}
 	s.instance = in
 	if _, err := s.invoke(c, guard.InitExport, nil, s.module.loadLimit()); err != nil {
@@ -139,7 +145,7 @@ func (s *Session) invoke(c *call, export string, input []byte, limit timeLimit) 
 		return nil, crash
 	}
 	if message, _ := c.arena.view(c.errorBlock, c.arena.blocks[c.errorBlock]); len(message) > 0 {
-		return nil, errors.New(s.grants.Scrubber.String(string(message[:min(len(message), maxOutputBytes)])))
+		return nil, errors.New(c.quote(string(message[:min(len(message), maxErrorBytes+secretMargin)]), maxErrorBytes))
 	}
 	if status != 0 {
 		return nil, fmt.Errorf("the plugin returned the status %d with no message", int32(status))

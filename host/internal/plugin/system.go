@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"math"
 	"strconv"
 	"time"
 
@@ -59,6 +60,9 @@ func (c *call) print(to *capture, p []byte) int {
 }
 
 func (c *call) sleep(d time.Duration) {
+	if d == math.MaxInt64 {
+		return // wazero's time-out for a poll with no clock in it, whose events are all ready
+	}
 	clock := &c.session.instance.clock
 	before := clock.now
 	c.exchange(opSleep, strconv.AppendInt(nil, int64(d), 10), func() answer {
@@ -71,7 +75,7 @@ func (c *call) sleep(d time.Duration) {
 		}
 		return answer{}
 	})
-	clock.advance(before + int64(d))
+	clock.advance(before + min(int64(d), math.MaxInt64-before))
 }
 
 // streamFunc is a reader or a writer that cannot fail.

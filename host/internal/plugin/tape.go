@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -124,11 +125,16 @@ var errTapeFull = fmt.Errorf("it made more than %d requests to the host and its 
 // exchange is the one door between a guest and the world. It asks live and records
 // the answer, or takes the answer from the record.
 func (c *call) exchange(op string, request []byte, live func() answer) answer {
-	c.haltIfStopped()
+	// The flag that stops a guest is set a moment after its context ends, and no effect may begin in between.
+	c.check(context.Cause(c.ctx))
 	t, clock := c.tape, &c.session.instance.clock
 	if t.replay != nil {
 		a, now, err := t.replay.next(op, request)
 		c.check(err)
+		if op == opTick && now == 0 {
+			// Another build may spin for longer than the record has ticks.
+			now = clock.now + int64(time.Millisecond)
+		}
 		clock.advance(now)
 		return a
 	}

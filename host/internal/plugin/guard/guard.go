@@ -94,7 +94,7 @@ func validate(ctx context.Context, module []byte) (err error) {
 	leave := experimental.FunctionListenerFactoryFunc(func(api.FunctionDefinition) experimental.FunctionListener { panic(validated{}) })
 	if _, err := runtime.CompileModule(experimental.WithFunctionListenerFactory(ctx, leave), module); err != nil {
 		// The message can quote every export's name and a whole operand stack.
-		return fmt.Errorf("invalid module: %.300s", strings.Join(strings.Fields(err.Error()), " "))
+		return fmt.Errorf("invalid module: %.300s; build or download it again", strings.Join(strings.Fields(err.Error()), " "))
 	}
 	return nil
 }

@@ -1,0 +1,119 @@
+package plugin
+
+import (
+	"os"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"foundry/host/internal/testenv"
+)
+
+// BenchmarkStop reports how long after its deadline a runaway's call returns.
+func BenchmarkStop(b *testing.B) {
+	const deadline = 100 * time.Millisecond
+	for _, r := range runaways {
+		b.Run(r.name, func(b *testing.B) {
+			u := open(b, r.guest.load(b, Limits{CallTimeout: deadline}), &Grants{})
+			var late []float64
+			for b.Loop() {
+				u.host = newTestHost()
+				start := time.Now()
+				_, err := u.raw()
+				late = append(late, (time.Since(start)-deadline).Seconds()*1000)
+				wantError(b, err, "timed out")
+			}
+			slices.Sort(late)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(late[len(late)/2], "median-ms-late")
+			b.ReportMetric(late[len(late)-1], "worst-ms-late")
+		})
+	}
+}
+
+// BenchmarkPeakMemory reports how far the process's resident memory rises while a
+// guest takes all that it can under the default limits.
+func BenchmarkPeakMemory(b *testing.B) {
+	wasmGuest := func(g watGuest) func(*testing.B) *Module {
+		return func(b *testing.B) *Module { return g.load(b, Limits{}) }
+	}
+	for _, c := range []struct {
+		name string
+		load func(*testing.B) *Module
+	}{
+		{"memory", wasmGuest(watGuest{call: fillMemory + "unreachable"})},
+		{"blocks", wasmGuest(watGuest{call: forever(`(drop ` + block(1<<20) + `)`)})},
+		{"stack", wasmGuest(endlessRecursion)},
+		{"table", wasmGuest(watGuest{fields: `(table 1 funcref)`, call: `(loop $more (br_if $more (i32.ge_s (table.grow 0 (ref.null func) (i32.const 1000)) (i32.const 0)))) unreachable`})},
+		{"go", func(b *testing.B) *Module {
+			return load(b, testenv.GoPlugin(b, "./testdata/probe"), Options{Cache: probeOptions(b).Cache})
+		}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			u := open(b, c.load(b), &Grants{})
+			var peak float64
+			for b.Loop() {
+				debug.FreeOSMemory()
+				before := resetPeak(b)
+				if _, err := u.call("hoard", input{}); err == nil {
+					b.Fatal("the guest met no limit")
+				}
+				peak = max(peak, peakMiB(b)-before)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(peak, "peak-MiB")
+		})
+	}
+}
+
+func resetPeak(b *testing.B) float64 {
+	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
+		b.Skip("this needs Linux's peak resident size:", err)
+	}
+	return peakMiB(b)
+}
+
+func peakMiB(b *testing.B) float64 {
+	kib, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(readFile(b, "/proc/self/status"))[1]), 64)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return kib / 1024
+}
+
+// BenchmarkCall echoes 1 KB through a Go guest, with the call recorded.
+func BenchmarkCall(b *testing.B) {
+	in := input{Text: strings.Repeat("x", 1024)}
+	for _, name := range []string{"fresh", "warm"} {
+		b.Run(name, func(b *testing.B) {
+			u := open(b, loadProbe(b), &Grants{})
+			u.must("echo", in)
+			for b.Loop() {
+				if u.host.calls = nil; name == "fresh" {
+					u.session.Close()
+				}
+				u.must("echo", in)
+			}
+		})
+	}
+}
+
+func BenchmarkLoad(b *testing.B) {
+	module := testenv.GoPlugin(b, "./testdata/probe")
+	loadProbe(b)
+	for name, opts := range map[string]Options{"cold": {}, "cached": probeOptions(b)} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				m, err := Load(b.Context(), module, opts)
+				if err != nil {
+					b.Fatal(err)
+				}
+				m.Close()
+			}
+		})
+	}
+}
