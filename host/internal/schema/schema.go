@@ -47,11 +47,29 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	} else {
 		parsed.Schema = ""
 	}
+	understood, err := asUnderstood(&parsed)
+	if err != nil {
+		return nil, err
+	}
 	resolved, err := parsed.Resolve(nil)
 	if err != nil {
 		return nil, err
 	}
-	return &Schema{root: root, resolved: resolved}, nil
+	return &Schema{root: understood, resolved: resolved}, nil
+}
+
+// asUnderstood returns a schema as the validator has read it, which is what the
+// estimate must walk: the validator takes keywords in any case, and merges those
+// that are repeated.
+func asUnderstood(parsed *jsonschema.Schema) (root any, err error) {
+	encoded, err := json.Marshal(parsed)
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(encoded, &root); err != nil {
+		return nil, err
+	}
+	return root, checkReferences(root, root, 0)
 }
 
 // Validate returns nil, or what is wrong with the input in words for a model.
@@ -69,7 +87,12 @@ func (s *Schema) Validate(input json.RawMessage) error {
 	return nil
 }
 
-var location = regexp.MustCompile(`^validating ([^ ]*): `)
+var (
+	location = regexp.MustCompile(`^validating (.*?): `)
+	// The validator writes a whole number as 3/1, and its bound as 5.000000.
+	awkwardNumber = regexp.MustCompile(`(\d)(?:/1|\.000000)\b`)
+	boundKeyword  = regexp.MustCompile(`^(?:m\w+imum|exclusiveM\w+|multipleOf): `)
+)
 
 // plain keeps the innermost of the validator's nested locations, as a field's path.
 func plain(message string) string {
@@ -89,6 +112,9 @@ func plain(message string) string {
 		message = strings.ToValidUTF8(message[:maxMessage/2]+"..."+message[len(message)-maxMessage/2:], "")
 	}
 	message = strings.ReplaceAll(message, "<invalid reflect.Value>", "null")
+	if boundKeyword.MatchString(message) {
+		message = awkwardNumber.ReplaceAllString(message, "$1")
+	}
 	if field == "" {
 		return message
 	}
