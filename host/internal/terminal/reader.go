@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -11,17 +10,16 @@ import (
 	"golang.org/x/term"
 )
 
-// ErrInterrupted is Ctrl-C on an empty line. On any other, it clears the line.
+// ErrInterrupted is Ctrl-C on an empty line. On any other, it clears the message.
 var ErrInterrupted = errors.New("interrupted")
-
-// interruptKey stands for Ctrl-C, which the line editor would take for the end of input.
-const interruptKey = '\ue003'
 
 // Reader reads lines from a terminal, with editing and history.
 type Reader struct {
 	keys   *keys
 	out    io.Writer
 	editor *term.Terminal
+	// cleared is set when the last Ctrl-C had text to clear.
+	cleared bool
 }
 
 // NewReader returns a reader of the terminal in, which echoes to out.
@@ -37,8 +35,8 @@ func (r *Reader) newEditor() *term.Terminal {
 		io.Writer
 	}{r.keys, r.out}, "")
 	editor.AutoCompleteCallback = func(line string, _ int, key rune) (string, int, bool) {
-		if key == interruptKey && line == "" {
-			r.keys.interrupted = true
+		if key == interruptKey {
+			r.keys.interrupted, r.cleared = true, line != ""
 		}
 		return "", 0, key == interruptKey
 	}
@@ -50,8 +48,10 @@ func (r *Reader) Message(ctx context.Context, prompt string) (string, error) {
 	return r.read(ctx, r.editor, prompt)
 }
 
-// Answer reads the answer to a question, which is kept out of the history.
+// Answer reads the answer to a question, which is kept out of the history. What
+// was typed before the question was shown is no answer to it, and is dropped.
 func (r *Reader) Answer(ctx context.Context, question string) (string, error) {
+	r.keys.discard()
 	answer, err := r.read(ctx, r.newEditor(), question)
 	return strings.TrimSpace(answer), err
 }
@@ -68,62 +68,23 @@ func (r *Reader) read(ctx context.Context, editor *term.Terminal, prompt string)
 	}
 	editor.SetBracketedPasteMode(true)
 	defer editor.SetBracketedPasteMode(false)
-	r.keys.ctx, r.keys.interrupted = ctx, false
+	r.keys.ctx = ctx
 
 	var lines []string
-	for editor.SetPrompt(prompt); ; editor.SetPrompt("") {
+	for editor.SetPrompt(prompt); ; {
 		line, err := editor.ReadLine()
-		lines = append(lines, line)
 		switch {
-		case errors.Is(err, term.ErrPasteIndicator):
-		case err != nil:
+		case errors.Is(err, ErrInterrupted) && (r.cleared || len(lines) > 0):
+			lines = nil
+			editor.SetPrompt(prompt)
+		case err != nil && !errors.Is(err, term.ErrPasteIndicator):
 			_, _ = io.WriteString(r.out, "\r\n")
 			return "", err
+		case r.keys.pasting:
+			lines = append(lines, line)
+			editor.SetPrompt("")
 		default:
-			return strings.TrimRight(strings.Join(lines, "\n"), "\n"), nil
+			return strings.TrimRight(strings.Join(append(lines, line), "\n"), "\n"), nil
 		}
 	}
-}
-
-// keys is the terminal's input, with Ctrl-C translated, and a read that a context can end.
-type keys struct {
-	in          *os.File
-	ctx         context.Context
-	interrupted bool
-	unread      []byte
-	// pending is a read that is under way, which outlives a cancelled Read.
-	pending chan keystrokes
-}
-
-type keystrokes struct {
-	data []byte
-	err  error
-}
-
-func (k *keys) Read(p []byte) (int, error) {
-	if k.interrupted {
-		return 0, ErrInterrupted
-	}
-	if len(k.unread) == 0 {
-		if k.pending == nil {
-			k.pending = make(chan keystrokes, 1)
-			go func(result chan<- keystrokes) {
-				buf := make([]byte, 4096)
-				n, err := k.in.Read(buf)
-				result <- keystrokes{buf[:n], err}
-			}(k.pending)
-		}
-		select {
-		case got := <-k.pending:
-			if k.pending = nil; got.err != nil {
-				return 0, got.err
-			}
-			k.unread = bytes.ReplaceAll(got.data, []byte{3}, []byte(string(interruptKey)))
-		case <-k.ctx.Done():
-			return 0, context.Cause(k.ctx)
-		}
-	}
-	n := copy(p, k.unread)
-	k.unread = k.unread[n:]
-	return n, nil
 }
