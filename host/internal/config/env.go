@@ -7,19 +7,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
-
-	"github.com/joho/godotenv"
 
 	"foundry/host/internal/suggest"
 )
 
-// ownVariables are those that Foundry reads for itself.
-var ownVariables = []string{"FOUNDRY_MODEL", "FOUNDRY_TOKEN", "FOUNDRY_DATABASE_URL", "FOUNDRY_CACHE"}
+const ownPrefix = "FOUNDRY_"
 
-// maxValueLines bounds a quoted value of several lines, such as a private key.
-const maxValueLines = 200
+// ownVariables are those that Foundry reads for itself, without their prefix.
+var ownVariables = []string{"MODEL", "TOKEN", "DATABASE_URL", "CACHE"}
 
 // LoadEnv returns a lookup of the environment, and behind it of the .env in dir.
 // The process's own environment is left alone, so that .env cannot steer the Go
@@ -33,51 +30,68 @@ func LoadEnv(dir string, getenv func(string) string) (func(string) string, error
 	if err != nil {
 		return nil, err
 	}
-	if line, err := checkEnv(text); err != nil {
-		return nil, fmt.Errorf("%s:%d: %w", path, line, err)
-	}
-	values, err := godotenv.Unmarshal(text)
+	values, line, err := parseEnv(text)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, errNotAssignment)
+		return nil, fmt.Errorf("%s:%d: %w", path, line, err)
 	}
 	return func(name string) string { return cmp.Or(getenv(name), values[name]) }, nil
 }
 
-// errNotAssignment replaces the library's errors, which quote the rest of the
-// file, secrets and all.
-var errNotAssignment = errors.New("expected NAME=value, with any quote closed; start a comment with #")
+// errNotAssignment quotes nothing of the line, which may hold a secret.
+var errNotAssignment = errors.New("expected NAME=value, with any quote straight and closed; start a comment with #")
 
-// checkEnv reads one assignment at a time, to find the line of the first bad one.
-func checkEnv(text string) (line int, err error) {
-	lines := strings.SplitAfter(text, "\n")
-	for start, end := 0, 1; start < len(lines); end++ {
-		if end > len(lines) || end-start > maxValueLines {
-			return start + 1, errNotAssignment
+const blank = `[\t\pZ]`
+
+var (
+	// statement matches a line that is empty, a comment or an assignment. Its groups
+	// are the name, and the value in single quotes, in double quotes or bare.
+	statement = regexp.MustCompile(strings.ReplaceAll(`\A~*(?:#.*|(?:export~+)?([\pL\pN_.-]+)~*[=:]`+
+		`(?:~*(?:'([^']*)'|"((?s:[^"\\]|\\.)*)")~*(?:#.*)?|(.*)))?(?:\n|\z)`, "~", blank))
+	trailingComment = regexp.MustCompile(blank + `#.*`)
+	strayQuote      = regexp.MustCompile(`^['"‘“]`)
+	bareSpecial     = regexp.MustCompile(`\\\$|\$\{\w+\}`)
+	quotedSpecial   = regexp.MustCompile(`\\[nr"\\$]|\$\{\w+\}`)
+	escapes         = map[string]string{`\n`: "\n", `\r`: "\r", `\"`: `"`, `\\`: `\`, `\$`: "$"}
+)
+
+// parseEnv reads a .env, or finds its first bad line. ${NAME} stands for an earlier
+// value, except in single quotes. Any other $ is itself, as it is in many a password.
+func parseEnv(text string) (values map[string]string, line int, err error) {
+	values, line = map[string]string{}, 1
+	expand := func(special string) string {
+		if char, ok := escapes[special]; ok {
+			return char
 		}
-		values, err := godotenv.Unmarshal(strings.Join(lines[start:end], "") + "\n")
-		if err != nil {
-			continue // a quoted value may go on
-		}
-		for name := range values {
-			nearest, likely := suggest.Nearest(strings.TrimPrefix(name, "FOUNDRY_"), ownSuffixes())
-			switch {
-			case name == "" || strings.ContainsAny(name, " \t"):
-				return start + 1, errNotAssignment
-			case strings.HasPrefix(name, "FOUNDRY_") && likely && !slices.Contains(ownVariables, name) && len(name) <= len("FOUNDRY_"+nearest)+1:
-				return start + 1, fmt.Errorf("unknown key %q; did you mean %q?", name, "FOUNDRY_"+nearest)
-			}
-		}
-		start = end
+		return values[strings.Trim(special, "${}")]
 	}
-	return 0, nil
+	for text = strings.ReplaceAll(text, "\r", "\n"); text != ""; {
+		m := statement.FindStringSubmatch(text)
+		if m == nil {
+			return nil, line, errNotAssignment
+		}
+		name, single, double, bare := m[1], m[2], m[3], strings.TrimSpace(trailingComment.ReplaceAllString(m[4], ""))
+		if strayQuote.MatchString(bare) {
+			return nil, line, errNotAssignment
+		}
+		if err := checkSpelling(name); err != nil {
+			return nil, line, err
+		}
+		if name != "" {
+			values[name] = single + quotedSpecial.ReplaceAllStringFunc(double, expand) + bareSpecial.ReplaceAllStringFunc(bare, expand)
+		}
+		text, line = text[len(m[0]):], line+strings.Count(m[0], "\n")
+	}
+	return values, 0, nil
 }
 
-func ownSuffixes() []string {
-	suffixes := make([]string, len(ownVariables))
-	for i, name := range ownVariables {
-		suffixes[i] = strings.TrimPrefix(name, "FOUNDRY_")
+// checkSpelling refuses a near miss of one of Foundry's variables. Any other name
+// may be a secret's, or another program's.
+func checkSpelling(name string) error {
+	suffix, own := strings.CutPrefix(strings.ToUpper(name), ownPrefix)
+	if nearest, likely := suggest.Nearest(suffix, ownVariables); own && likely && name != ownPrefix+nearest && len(suffix) <= len(nearest)+1 {
+		return fmt.Errorf("unknown key %q; did you mean %q?", name, ownPrefix+nearest)
 	}
-	return suffixes
+	return nil
 }
 
 // SecretValue returns a secret's value, from where the config says or else from
