@@ -1,0 +1,90 @@
+package host_test
+
+import (
+	"encoding/json"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+type listedPackage struct {
+	ImportPath    string
+	Imports, Deps []string
+}
+
+// listPackages lists the packages that match a pattern, without their tests.
+func listPackages(t *testing.T, pattern string, env ...string) []listedPackage {
+	t.Helper()
+	cmd := exec.Command("go", "list", "-json=ImportPath,Imports,Deps", pattern)
+	cmd.Dir, cmd.Env, cmd.Stderr = "..", append(os.Environ(), env...), os.Stderr
+	output, err := cmd.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var packages []listedPackage
+	for dec := json.NewDecoder(strings.NewReader(string(output))); dec.More(); {
+		var p listedPackage
+		if err := dec.Decode(&p); err != nil {
+			t.Fatal(err)
+		}
+		packages = append(packages, p)
+	}
+	return packages
+}
+
+// within reports whether an import path is one of the roots, or below one.
+func within(path string, roots ...string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") })
+}
+
+func TestImportsGoOneWay(t *testing.T) {
+	// go test keeps a result until something that the test itself has looked at changes.
+	for _, dir := range []string{".", "../sdk", "../scripting", "../inspector"} {
+		_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Name() == "node_modules" {
+				return filepath.SkipDir
+			}
+			return err
+		})
+	}
+	const internal = "foundry/host/internal/"
+	wasm := []string{"github.com/tetratelabs", "github.com/extism"}
+	sql := []string{"database/sql", "modernc.org/sqlite", "github.com/jackc", "github.com/pressly/goose"}
+	javaScript := []string{"github.com/dop251"}
+	onlyImporter := map[string][]string{internal + "plugin": wasm, internal + "store": sql, "foundry/scripting": javaScript}
+	neverReaches := map[string][]string{
+		internal + "loop":   slices.Concat(wasm, sql, javaScript, []string{"net/http", internal + "run", internal + "event"}),
+		internal + "run":    slices.Concat(wasm, sql, javaScript, []string{"net/http", internal + "model", internal + "config"}),
+		"foundry/scripting": {"foundry/host"},
+		"foundry/inspector": {"foundry/host"},
+		"foundry/plugins":   {"foundry/host"},
+	}
+
+	packages := append(listPackages(t, "./..."), listPackages(t, "./sdk/...", "GOOS=wasip1", "GOARCH=wasm")...)
+
+	if !slices.ContainsFunc(packages, func(p listedPackage) bool { return p.ImportPath == internal+"loop" }) {
+		t.Fatal("the list lacks the loop")
+	}
+	for _, p := range packages {
+		for _, imported := range p.Imports {
+			for owner, roots := range onlyImporter {
+				if within(imported, roots...) && !within(p.ImportPath, owner) {
+					t.Errorf("%s imports %s, which only %s may", p.ImportPath, imported, owner)
+				}
+			}
+			first, _, _ := strings.Cut(imported, "/")
+			if standard := first != "foundry" && !strings.Contains(first, "."); within(p.ImportPath, "foundry/sdk") && !standard && !within(imported, "foundry/sdk") {
+				t.Errorf("%s imports %s, which is neither the SDK nor the standard library", p.ImportPath, imported)
+			}
+		}
+		for root, banned := range neverReaches {
+			if i := slices.IndexFunc(p.Deps, func(dep string) bool { return within(dep, banned...) }); i >= 0 && within(p.ImportPath, root) {
+				t.Errorf("%s reaches %s", p.ImportPath, p.Deps[i])
+			}
+		}
+	}
+}
