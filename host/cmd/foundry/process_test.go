@@ -17,7 +17,7 @@ import (
 )
 
 // patience only turns a hang into a failure. No test measures time.
-const patience = 3 * time.Minute
+const patience = 2 * time.Minute
 
 // command prepares foundry in the working folder. It is killed when the test ends.
 func (p *project) command(args ...string) *exec.Cmd {

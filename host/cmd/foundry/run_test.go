@@ -110,6 +110,21 @@ func TestBusyConversationNamesTheRunInTheWay(t *testing.T) {
 	p.run("run", "kit.wasm", "--conversation", "c", "-p", "Now?").answers("Free.")
 }
 
+func TestKilledRunIsNamedAndCanBeClearedOutOfTheWay(t *testing.T) {
+	t.Parallel()
+	p := newProject(t).install("kit")
+	p.script(modeltest.Turn{Text: "Thinking it over ", Hang: true}, says("Free."))
+	first := p.start("run", "kit.wasm", "--json", "--conversation", "c", "-p", "Slow")
+	first.stdout.await("model.delta")
+	first.kill()
+	id := p.runs()[0].ID
+
+	p.ask("kit.wasm", "--conversation", "c").exits(2).notes(id, "foundry cancel", "foundry resume")
+
+	p.run("cancel", id).exits(0).prints("cancelled")
+	p.ask("kit.wasm", "--conversation", "c").answers("Free.")
+}
+
 func TestBadUsageExitsWithTwoAndSaysWhy(t *testing.T) {
 	t.Parallel()
 	p := newProject(t).install("kit")
