@@ -90,14 +90,11 @@ func fail(_ context.Context, in textInput) (string, error) { return "", errors.N
 
 func explode(_ context.Context, in textInput) (string, error) { panic(in.Text) }
 
-var spins int
-
 func spin(ctx context.Context, _ struct{}) (string, error) {
 	if err := sdk.Emit(ctx, "spinning", nil); err != nil {
 		return "", err
 	}
-	for {
-		spins++
+	for { //nolint:revive // only the host can end this
 	}
 }
 
