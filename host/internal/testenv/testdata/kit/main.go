@@ -94,7 +94,7 @@ func spin(ctx context.Context, _ struct{}) (string, error) {
 	if err := sdk.Emit(ctx, "spinning", nil); err != nil {
 		return "", err
 	}
-	for { //nolint:revive // only the host can end this
+	for { //nolint:revive,staticcheck // only the host can end this
 	}
 }
 
