@@ -3,10 +3,13 @@ package sdk
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"reflect"
 	"slices"
 
 	"foundry/sdk/api"
 	"foundry/sdk/internal/guest"
+	"foundry/sdk/internal/schema"
 )
 
 // Agent defines an agent: a prompt, and the parts that it works with.
@@ -23,6 +26,15 @@ type Agent struct {
 	Tools            []Tool
 	ContextProviders []ContextProvider
 	Subscribers      []Subscriber
+	Hooks            []Hook
+	Skills           []Skill
+	// Subagents become tools of this agent. Each call has a conversation of its own.
+	Subagents []Agent
+
+	// Output, if set, is a JSON Schema that the answer must fit. See [SchemaOf].
+	Output json.RawMessage
+	// CompactionPrompt instructs the model that summarises a long conversation.
+	CompactionPrompt string
 
 	// Assemble, if set, adjusts the agent at the start of each run. Its error
 	// fails the run.
@@ -37,6 +49,21 @@ func (a Agent) addTo(r *registry) {
 		Model:       a.Model,
 		MaxTurns:    a.MaxTurns,
 		Assemble:    a.Assemble != nil,
+
+		OutputSchema:     a.Output,
+		CompactionPrompt: a.CompactionPrompt,
+	}
+	for _, hook := range a.Hooks {
+		hook.addTo(r)
+		spec.Hooks = appendNew(spec.Hooks, hook.Name)
+	}
+	for _, skill := range a.Skills {
+		skill.addTo(r)
+		spec.Skills = appendNew(spec.Skills, skill.Name)
+	}
+	for _, subagent := range a.Subagents {
+		subagent.addTo(r)
+		spec.Subagents = appendNew(spec.Subagents, subagent.Name)
 	}
 	for _, tool := range a.Tools {
 		tool.addTo(r)
@@ -57,6 +84,15 @@ func (a Agent) addTo(r *registry) {
 	if a.Assemble != nil {
 		r.Handlers[guest.Route{Kind: api.KindAssemble, Name: a.Name}] = a.assemble
 	}
+}
+
+// SchemaOf returns the JSON Schema of a struct, by the rules of [NewTool].
+func SchemaOf[T any]() json.RawMessage {
+	s, err := schema.For(reflect.TypeFor[T]())
+	if err != nil {
+		panic(fmt.Sprintf("sdk: SchemaOf: %v", err))
+	}
+	return s
 }
 
 func appendNew(names []string, name string) []string {
@@ -105,12 +141,13 @@ type Assembly struct {
 	ContextProviders []string
 }
 
-// Droppable is a part that a run can do without: a [Tool] or a [ContextProvider].
+// Droppable is a part that a run can do without: a [Tool], a [ContextProvider],
+// or an [Agent] that is a subagent.
 type Droppable interface {
 	dropFrom(*Assembly)
 }
 
-// Drop leaves tools and context providers out of the run.
+// Drop leaves parts out of the run.
 func (a *Assembly) Drop(parts ...Droppable) {
 	for _, part := range parts {
 		part.dropFrom(a)
@@ -118,6 +155,8 @@ func (a *Assembly) Drop(parts ...Droppable) {
 }
 
 func (t Tool) dropFrom(a *Assembly) { a.Tools = without(a.Tools, t.Name()) }
+
+func (a Agent) dropFrom(run *Assembly) { run.Tools = without(run.Tools, a.Name) }
 
 func (p ContextProvider) dropFrom(a *Assembly) {
 	a.ContextProviders = without(a.ContextProviders, p.Name)

@@ -22,16 +22,15 @@ import (
 )
 
 // Part is something that a plugin's manifest lists: an [Agent], [Tool],
-// [ContextProvider], [Subscriber], [Setting] or [Info], or a request for a
-// permission: [Net], [Folder], [Secret] or [Payloads].
+// [ContextProvider], [Subscriber], [Hook], [Skill], [Policy], [Setting] or [Info],
+// or a request for a permission: [Net], [Folder], [Secret] or [Payloads].
 type Part interface {
 	addTo(*registry)
 }
 
 // Register adds parts to the plugin. Call it from init, as often as you like.
 //
-// An agent brings the parts that it lists. A tool, context provider or
-// subscriber that no agent lists is attached to every agent.
+// An agent brings the parts that it lists. Any other part is attached to every agent.
 //
 // Register panics if a part is incomplete, or if two different parts of one
 // kind have the same name.

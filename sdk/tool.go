@@ -17,6 +17,7 @@ import (
 type Tool struct {
 	spec api.Tool
 	run  func(context.Context, json.RawMessage) (Result, error)
+	pin  bool
 	// check answers calls of kind "approval".
 	check func(context.Context, json.RawMessage) (any, error)
 }
@@ -98,7 +99,9 @@ func (t Tool) addTo(r *registry) {
 		if err != nil {
 			return nil, err
 		}
-		return result.wire()
+		wire, err := result.wire()
+		wire.Pin = t.pin
+		return wire, err
 	}
 	if t.check != nil {
 		r.Handlers[guest.Route{Kind: api.KindApproval, Name: t.spec.Name}] = t.check
@@ -137,3 +140,6 @@ func NeedsApprovalIf[In any](needed func(context.Context, In) bool) ToolOption {
 
 // AlwaysAsk forbids a person to approve all later calls of the tool at once.
 func AlwaysAsk() ToolOption { return func(t *Tool) { t.spec.AlwaysAsk = true } }
+
+// Pinned keeps the tool's results word for word when the conversation is compacted.
+func Pinned() ToolOption { return func(t *Tool) { t.pin = true } }

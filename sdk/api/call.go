@@ -14,13 +14,15 @@ const (
 	KindAssemble Kind = "assemble" // an [Assembly] in and out
 	KindContext  Kind = "context"  // a [ContextRequest] in, a [Result] out
 	KindApproval Kind = "approval" // a tool's arguments in, an [ApprovalNeed] out
+	KindHook     Kind = "hook"     // a [HookRequest] in, a [HookResult] out
+	KindPolicy   Kind = "policy"   // a [PolicyCall] in, a [Ruling] out
 	KindEvent    Kind = "event"    // an [Event] in, nothing out
 )
 
 // Call is the input of the export foundry_call.
 type Call struct {
 	Kind Kind `json:"kind"`
-	// Name is that of the tool, agent, context provider or subscriber.
+	// Name is that of the part that is called.
 	Name  string          `json:"name"`
 	Input json.RawMessage `json:"input,omitempty"`
 	Run   Run             `json:"run"`
@@ -70,6 +72,8 @@ const (
 // Result is what a tool or a context provider returns.
 type Result struct {
 	Content []Content `json:"content"`
+	// Pin keeps a tool's result word for word when the conversation is compacted.
+	Pin bool `json:"pin,omitempty"`
 }
 
 // ContentType says which fields of a [Content] are set.

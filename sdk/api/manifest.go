@@ -22,6 +22,9 @@ type Manifest struct {
 	Tools            []Tool            `json:"tools,omitempty"`
 	ContextProviders []ContextProvider `json:"contextProviders,omitempty"`
 	Subscribers      []Subscriber      `json:"subscribers,omitempty"`
+	Hooks            []Hook            `json:"hooks,omitempty"`
+	Skills           []Skill           `json:"skills,omitempty"`
+	Policies         []Policy          `json:"policies,omitempty"`
 	Settings         []Setting         `json:"settings,omitempty"`
 	Permissions      Permissions       `json:"permissions,omitzero"`
 }
@@ -37,6 +40,14 @@ type Agent struct {
 	Tools            []string `json:"tools,omitempty"`
 	ContextProviders []string `json:"contextProviders,omitempty"`
 	Subscribers      []string `json:"subscribers,omitempty"`
+	Hooks            []string `json:"hooks,omitempty"`
+	Skills           []string `json:"skills,omitempty"`
+	// Subagents are agents of this manifest that it may call as tools.
+	Subagents []string `json:"subagents,omitempty"`
+	// OutputSchema is a JSON Schema for an object, which the answer must fit.
+	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
+	// CompactionPrompt instructs the model that summarises a long conversation.
+	CompactionPrompt string `json:"compactionPrompt,omitempty"`
 	// MaxTurns lowers the host's limit on model requests in one run.
 	MaxTurns int `json:"maxTurns,omitempty"`
 	// Assemble asks for a call of kind "assemble" at the start of each run.
@@ -78,6 +89,26 @@ type Subscriber struct {
 	Events []string `json:"events,omitempty"`
 }
 
+// Hook is called by /NAME in a user's message, before the model is asked.
+type Hook struct {
+	Name        string `json:"name"`
+	Description string `json:"description,omitempty"`
+}
+
+// Skill is instructions that the user loads with /NAME, or the model by its description.
+type Skill struct {
+	Name         string `json:"name"`
+	Description  string `json:"description,omitempty"`
+	Instructions string `json:"instructions"`
+}
+
+// Policy rules on each tool call of every agent that its plugin is attached to,
+// and of their subagents. It is read-only, and if it fails the call is denied.
+type Policy struct {
+	Name        string `json:"name"`
+	Description string `json:"description,omitempty"`
+}
+
 // Setting is a value that the user gives the plugin. The plugin reads it with
 // Extism's config_get, and the host supplies the default.
 type Setting struct {
@@ -92,8 +123,8 @@ type Permissions struct {
 	Net     []NetPermission    `json:"net,omitempty"`
 	Files   []FilePermission   `json:"files,omitempty"`
 	Secrets []SecretPermission `json:"secrets,omitempty"`
-	// Payloads asks that the plugin's subscribers see the messages, inputs and
-	// outputs in events that belong to other plugins.
+	// Payloads asks that the plugin's subscribers and policies see the messages,
+	// inputs and outputs that belong to other plugins.
 	Payloads *PayloadPermission `json:"payloads,omitempty"`
 }
 

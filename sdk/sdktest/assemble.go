@@ -22,7 +22,7 @@ func (h *Host) Assemble(agent string) (sdk.Assembly, error) {
 		as := *h
 		as.Run.Agent = agent
 		var err error
-		if chosen, err = dispatch[api.Assembly](&as, api.KindAssemble, agent, offered, false); err != nil {
+		if chosen, err = dispatch[api.Assembly](&as, api.KindAssemble, agent, offered, true); err != nil {
 			return sdk.Assembly{}, err
 		}
 	}
@@ -55,6 +55,7 @@ func defaults(manifest api.Manifest, agent api.Agent) api.Assembly {
 			assembly.Tools = append(assembly.Tools, tool.Name)
 		}
 	}
+	assembly.Tools = append(assembly.Tools, agent.Subagents...)
 	for _, provider := range manifest.ContextProviders {
 		if slices.Contains(agent.ContextProviders, provider.Name) || !slices.Contains(listedProviders, provider.Name) {
 			assembly.ContextProviders = append(assembly.ContextProviders, provider.Name)

@@ -93,7 +93,7 @@ func findApproval(ctx context.Context, a *app.App, id string) (run.Approval, err
 	if err != nil {
 		return run.Approval{}, err
 	}
-	pending, err := a.Store.Approvals(ctx, store.ApprovalQuery{RunID: r.ID, Status: run.ApprovalPending, Limit: 1})
+	pending, err := a.Store.Approvals(ctx, store.ApprovalQuery{RunID: r.RootRunID, Status: run.ApprovalPending, Limit: 1})
 	if err != nil {
 		return run.Approval{}, err
 	}

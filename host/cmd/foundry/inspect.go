@@ -149,7 +149,8 @@ func (c *cli) printManifest(report inspection) {
 	fmt.Fprintf(c.stdout, "source  %s\nmodule  %s, %d KiB\nsha256  %s\n", terminal.Line(report.Source, 4096), format, (report.Bytes+1023)>>10, report.SHA256)
 	c.heading("Agents", len(m.Agents))
 	for _, a := range m.Agents {
-		c.item(a.Name+label(a.Assemble, " [assembled for each run]"), a.Description, label(a.Prompt != "", "prompt: "+a.Prompt), label(len(a.Tools) > 0, "tools: "+strings.Join(a.Tools, ", ")))
+		c.item(a.Name+label(a.Assemble, " [assembled for each run]"), a.Description, label(a.Prompt != "", "prompt: "+a.Prompt), label(len(a.Tools) > 0, "tools: "+strings.Join(a.Tools, ", ")),
+			label(len(a.Subagents) > 0, "subagents: "+strings.Join(a.Subagents, ", ")), label(len(a.OutputSchema) > 0, "answers with JSON: "+parameters(a.OutputSchema)))
 	}
 	c.heading("Tools", len(m.Tools))
 	for _, t := range m.Tools {
@@ -162,6 +163,17 @@ func (c *cli) printManifest(report inspection) {
 	c.heading("Subscribers", len(m.Subscribers))
 	for _, s := range m.Subscribers {
 		c.item(s.Name+" on "+strings.Join(s.Events, ", ")+label(len(s.Events) == 0, "every event"), s.Description)
+	}
+	c.heading("Hooks and skills", len(m.Hooks)+len(m.Skills))
+	for _, h := range m.Hooks {
+		c.item("/"+h.Name+" [hook]", h.Description)
+	}
+	for _, s := range m.Skills {
+		c.item("/"+s.Name+" [skill]", s.Description)
+	}
+	c.heading("Policies, which rule on every tool call", len(m.Policies))
+	for _, p := range m.Policies {
+		c.item(p.Name, p.Description)
 	}
 	c.heading("Settings", len(m.Settings))
 	for _, s := range m.Settings {

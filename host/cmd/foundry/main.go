@@ -19,7 +19,9 @@ import (
 )
 
 func main() {
-	c := &cli{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv}
+	c := &cli{stdin: os.Stdin, stdout: &output{file: os.Stdout}, stderr: os.Stderr, getenv: os.Getenv}
+	// A closed pipe then fails a write, which stops a run cleanly, and does not kill the process.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	os.Exit(c.main(os.Args[1:]))
 }
 
@@ -42,9 +44,10 @@ func (e *exit) Error() string { return fmt.Sprint(e.cause) }
 
 // cli is one invocation: its streams, its environment and its flags.
 type cli struct {
-	stdin          io.Reader
-	stdout, stderr io.Writer
-	getenv         func(string) string
+	stdin  io.Reader
+	stdout *output
+	stderr io.Writer
+	getenv func(string) string
 
 	launch  app.Launch
 	dataDir string
@@ -80,7 +83,22 @@ func (c *cli) main(args []string) int {
 	root.SetIn(c.stdin)
 	root.SetOut(c.stdout)
 	root.SetErr(c.stderr)
-	return c.report(root.Execute())
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.Name() == "completion" {
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() } // so that an unknown shell is an error
+		}
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	c.stdout.broken = stop
+	err := root.ExecuteContext(ctx)
+	if lost := c.stdout.failure(); errors.Is(lost, syscall.EPIPE) {
+		return exitFailed
+	} else if lost != nil {
+		err = &exit{exitFailed, fmt.Errorf("cannot write the output: %w", lost)}
+	}
+	return c.report(err)
 }
 
 func (c *cli) report(err error) int {

@@ -42,6 +42,8 @@ func (c *cli) resume(ctx context.Context, id string) error {
 	switch {
 	case err != nil:
 		return err
+	case r.ParentRunID != "":
+		return fmt.Errorf("run %s is a subagent's; use foundry resume %s", r.ID, r.RootRunID)
 	case r.Status.Final():
 		return fmt.Errorf("run %s is %s already; to say more, use foundry run --conversation %s", r.ID, r.Status, r.ConversationID)
 	case r.Status == run.Waiting:
@@ -99,7 +101,7 @@ func (c *cli) takeUp(ctx context.Context, journal *app.App, r run.Run, ready fun
 	if err != nil {
 		return err
 	}
-	opts := viewOptions{direct: setup.Call != nil}
+	opts := viewOptions{direct: setup.Call != nil, structured: len(agent.Definition.OutputSchema) > 0}
 	if opts.after, err = a.Store.Head(ctx); err != nil {
 		return err
 	}

@@ -20,6 +20,7 @@ const offlineNotice = "No model is configured, so the offline stand-in answers. 
 
 type runFlags struct {
 	prompt, agent string
+	pin           bool
 	request       requestFlags
 }
 
@@ -58,8 +59,10 @@ func (c *cli) runCommand() *cobra.Command {
 	cmd.Flags().StringVar(&flags.agent, "agent", "", "run the agent with this `NAME`")
 	cmd.Flags().StringVar(&c.launch.Model, "model", "", "use the model `PROVIDER/NAME`, or a key under [models]")
 	cmd.Flags().BoolVar(&c.yes, "yes", false, "approve every tool call; this grants no permission")
+	cmd.Flags().BoolVar(&flags.pin, "pin", false, "keep the message word for word when the conversation is compacted")
 	flags.request.add(cmd)
 	c.grantFlags(cmd)
+	c.agentFlags(cmd)
 	_ = cmd.RegisterFlagCompletionFunc("agent", completeKeys(c, func(f *config.File) map[string]config.Agent { return f.Agents }, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("model", completeKeys(c, func(f *config.File) map[string]config.Model { return f.Models }, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
@@ -70,6 +73,7 @@ func (c *cli) run(cmd *cobra.Command, args []string, flags runFlags) error {
 	if err != nil {
 		return err
 	}
+	request.Setup.Pin = flags.pin
 	given, readStdin := cmd.Flags().Changed("prompt"), false
 	for _, arg := range args {
 		if arg == "-" {
@@ -139,10 +143,14 @@ func (c *cli) prepare(ctx context.Context, agentName string) (*app.App, *run.Age
 
 // open settles what the plugins are granted, and opens the journal.
 func (c *cli) open(ctx context.Context, project *app.Project, choice app.Choice) (*app.App, *run.Agent, error) {
-	if err := project.CheckSettings(choice.Plugins); err != nil {
+	_, plugins, err := project.Reach(ctx, choice)
+	if err == nil {
+		err = project.CheckSettings(plugins)
+	}
+	if err != nil {
 		return nil, nil, err
 	}
-	for _, pl := range choice.Plugins {
+	for _, pl := range plugins {
 		if err := c.offerGrants(ctx, project, pl); err != nil {
 			return nil, nil, err
 		}

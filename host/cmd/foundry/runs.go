@@ -45,8 +45,7 @@ func (c *cli) runs(ctx context.Context, q store.RunQuery) error {
 	a, err := c.journal(ctx)
 	if err == nil {
 		defer a.Close()
-		q.Brief = !c.json
-		runs, err = a.Store.Runs(ctx, q)
+		runs, err = c.findRuns(ctx, a, q)
 	}
 	switch {
 	case err != nil && !errors.Is(err, errNoJournal):
@@ -66,6 +65,17 @@ func (c *cli) runs(ctx context.Context, q store.RunQuery) error {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", r.ID, status(r), r.CreatedAt.Local().Format(time.DateTime), r.Agent, r.ConversationID, terminal.Line(r.Message, 40))
 	}
 	return table.Flush()
+}
+
+func (c *cli) findRuns(ctx context.Context, a *app.App, q store.RunQuery) ([]run.Run, error) {
+	if q.Brief = !c.json; q.Before != "" {
+		before, err := findRun(ctx, a, q.Before)
+		if err != nil {
+			return nil, err
+		}
+		q.Before = before.ID
+	}
+	return a.Store.Runs(ctx, q)
 }
 
 func status(r run.Run) string {

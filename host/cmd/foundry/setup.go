@@ -24,10 +24,17 @@ func (c *cli) grantFlags(cmd *cobra.Command) {
 	f.StringArrayVar(&l.AllowRead, "allow-read", nil, "let the plugins read `DIR[:GUEST]`")
 	f.StringArrayVar(&l.AllowWrite, "allow-write", nil, "let the plugins read and write `DIR[:GUEST]`")
 	f.StringArrayVar(&l.Secrets, "secret", nil, "put the variable NAME into the plugins' requests to HOST, as `NAME@HOST`")
+	f.BoolVar(&l.Payloads, "allow-payloads", false, "let the plugins' subscribers and policies see the payloads of other plugins")
 	f.Func("call-timeout", "stop a plugin's call after this `DURATION` (default 30s)", func(text string) (err error) {
 		l.CallTimeout, err = config.ParseDuration(text)
 		return err
 	})
+}
+
+// agentFlags adds the flags of the commands that ask a model.
+func (c *cli) agentFlags(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&c.launch.Budget, "budget", nil, "bound a run and its subagents, as `KEY=VALUE` for tokens, cost, turns or time")
+	cmd.Flags().StringArrayVar(&c.launch.Skills, "skill", nil, "add the skill in `DIR`, which has a SKILL.md, or those in its folders")
 }
 
 // project reads the config for a launch.

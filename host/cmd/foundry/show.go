@@ -53,10 +53,14 @@ func (c *cli) printSummary(r run.Run) {
 	fmt.Fprintf(c.stdout, "run           %s\nstatus        %s\nagent         %s\nconversation  %s\nstarted       %s\nturns         %d\n",
 		r.ID, status(r), r.Agent, r.ConversationID, r.CreatedAt.Local().Format(time.DateTime), r.Turns)
 	if r.Usage == nil {
-		fmt.Fprint(c.stdout, "tokens        not reported\n\n")
+		fmt.Fprint(c.stdout, "tokens        not reported\n")
 	} else {
-		fmt.Fprintf(c.stdout, "tokens        %d in, %d out\n\n", r.Usage.InputTokens, r.Usage.OutputTokens)
+		fmt.Fprintf(c.stdout, "tokens        %d in, %d out\n", r.Usage.InputTokens, r.Usage.OutputTokens)
 	}
+	if r.Cost != nil {
+		fmt.Fprintf(c.stdout, "cost          %.4g\n", *r.Cost)
+	}
+	fmt.Fprintln(c.stdout)
 }
 
 // describeEvent returns an event's line, and the text that goes under it.
@@ -80,7 +84,7 @@ func describeEvent(e api.Event) (title, body string, shown bool) {
 		if body = t.Error + label(t.Stack != "", "\n"+t.Stack); t.Output != nil {
 			body = clipLines(*t.Output, 20)
 		}
-		return t.Tool + " " + string(t.Input) + label(t.DurationMS > 0, fmt.Sprintf("%.0f ms", t.DurationMS)), body, true
+		return t.Tool + " " + label(t.SubagentRunID != "", t.SubagentRunID+" ") + string(t.Input) + label(t.DurationMS > 0, fmt.Sprintf("%.0f ms", t.DurationMS)), body, true
 	case event.LogWritten:
 		l := data[event.LogLine](e)
 		return l.Plugin + " " + l.Level, l.Message, true

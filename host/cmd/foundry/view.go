@@ -19,6 +19,8 @@ type viewOptions struct {
 	chat bool
 	// direct is for a call with no model, where only the result is of interest.
 	direct bool
+	// structured is for an answer that is checked JSON, which is printed once it has passed.
+	structured bool
 	// after is the cursor of a run that is taken up again.
 	after int64
 }
@@ -38,14 +40,16 @@ type view struct {
 	mu       sync.Mutex
 	cursor   event.Query
 	midLine  bool
+	streamed bool
+	speaker  string
 	last     *api.Event
 	lastCall event.Tool
 }
 
 func newView(c *cli, a *app.App, r run.Run, opts viewOptions) *view {
 	return &view{
-		cli: c, viewOptions: opts, app: a, run: r, cursor: event.Query{RunID: r.ID, After: opts.after},
-		streams: terminal.Is(c.stdout) && !opts.direct && !a.Redactor.Active(),
+		cli: c, viewOptions: opts, app: a, run: r, cursor: event.Query{RootRunID: r.ID, After: opts.after},
+		streams: terminal.Is(c.stdout.file) && !opts.direct && !opts.structured && !a.Redactor.Active(),
 	}
 }
 
@@ -81,9 +85,12 @@ func (v *view) hold(f func()) {
 
 // take holds the run's last event back, since subscribers may add events after it.
 func (v *view) take(e api.Event) {
-	if event.Settles(e) {
+	switch {
+	case e.RunID != v.run.ID:
+		v.showSubagent(e)
+	case event.Settles(e):
 		v.last = &e
-	} else {
+	default:
 		v.show(e)
 	}
 }
@@ -119,10 +126,22 @@ func (v *view) show(e api.Event) {
 	}
 }
 
+// showSubagent shows what a subagent does, behind its name, and none of its text.
+// With --json its events are left to foundry show, so that one run ends the output.
+func (v *view) showSubagent(e api.Event) {
+	if v.json || e.Category == "run" || e.Type == event.ModelDelta || e.Type == event.ModelCompleted {
+		return
+	}
+	v.speaker = "  " + e.Agent + ": "
+	v.show(e)
+	v.speaker = ""
+}
+
 func (v *view) showModel(e api.Event, m event.Model) {
 	switch {
 	case e.Type == event.ModelDelta && v.streams:
 		fmt.Fprint(v.stdout, terminal.Text(m.Text))
+		v.streamed = true
 		v.midLine = !strings.HasSuffix(m.Text, "\n")
 	case e.Type == event.ModelCompleted && !v.streams && len(m.Tools) > 0 && m.Text != "":
 		v.block(dim, "", m.Text)
@@ -130,6 +149,8 @@ func (v *view) showModel(e api.Event, m event.Model) {
 		v.endLine()
 	case e.Type == event.ModelRetry:
 		v.block(yellow, "! ", fmt.Sprintf("Attempt %d failed, and its text is discarded: %s", m.Attempt, m.Error))
+	case e.Type == event.ModelFallback:
+		v.block(yellow, "! ", fmt.Sprintf("%s takes over, and any text so far is discarded: %s", m.Model, m.Error))
 	case e.Type == event.ModelWarning:
 		v.block(yellow, "! ", m.Message)
 	}
@@ -160,20 +181,34 @@ func (v *view) showAside(e api.Event) {
 		}
 	case event.GrantDenied:
 		v.block(yellow, "! ", data[event.Denial](e).Message)
-	case event.ContextSkipped, event.SubscriberFailed:
-		f, what := data[event.Failure](e), "subscriber"
-		if e.Type == event.ContextSkipped {
-			what = "context provider"
-		}
-		v.block(yellow, "! ", fmt.Sprintf("The %s %s of plugin %s failed, and was skipped: %s", what, f.Name, f.Plugin, clipLines(f.Error, 10)))
-		v.printStack(f.Stack)
+	case event.ContextSkipped:
+		v.showFailure("The context provider %s of plugin %s failed, and was skipped: %s", e)
+	case event.SubscriberFailed:
+		v.showFailure("The subscriber %s of plugin %s failed, and was skipped: %s", e)
+	case event.PolicyFailed:
+		v.showFailure("The policy %s of plugin %s failed: %s", e)
+	case event.ContextCompacted:
+		c := data[event.Compaction](e)
+		v.line(dim, fmt.Sprintf("Summarised the first %d messages: about %d tokens, from %d.", c.Messages, c.TokensAfter, c.TokensBefore))
+	case event.OutputRejected:
+		v.block(yellow, "! ", "The answer does not fit the schema, so the model tries again: "+data[event.Model](e).Error)
+	case event.SkillLoaded:
+		v.line(dim, "Loaded the skill "+data[event.Hook](e).Name+".")
 	}
+}
+
+func (v *view) showFailure(format string, e api.Event) {
+	f := data[event.Failure](e)
+	v.block(yellow, "! ", fmt.Sprintf(format, f.Name, f.Plugin, clipLines(f.Error, 10)))
+	v.printStack(f.Stack)
 }
 
 func (v *view) showRun(e api.Event) {
 	switch outcome := data[event.Outcome](e); e.Type {
+	case event.RunAssembled:
+		v.streams = v.streams && !data[event.Assembled](e).Structured
 	case event.RunCompleted:
-		if text := terminal.Text(v.run.Output); !v.streams && text != "" {
+		if text := terminal.Text(v.run.Output); !v.streamed && text != "" {
 			fmt.Fprintln(v.stdout, strings.TrimSuffix(text, "\n"))
 		}
 		if v.lastCall.Images > 0 {
@@ -214,13 +249,13 @@ func (v *view) endLine() {
 // line prints progress, cut to the terminal's width.
 func (v *view) line(style, text string) {
 	v.endLine()
-	fmt.Fprintln(v.stderr, v.paint(style, terminal.Line(text, terminal.Width(v.stderr)-1)))
+	fmt.Fprintln(v.stderr, v.paint(style, v.speaker+terminal.Line(text, max(20, terminal.Width(v.stderr)-1-len(v.speaker)))))
 }
 
 // block prints progress in full, behind a mark.
 func (v *view) block(style, mark, text string) {
 	v.endLine()
-	fmt.Fprintln(v.stderr, v.paint(style, mark+strings.TrimPrefix(terminal.Indent(text, "  "), "  ")))
+	fmt.Fprintln(v.stderr, v.paint(style, v.speaker+mark+strings.TrimPrefix(terminal.Indent(text, "  "), "  ")))
 }
 
 func clipLines(text string, n int) string {

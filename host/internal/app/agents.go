@@ -18,8 +18,6 @@ import (
 // plain one that plugins with only tools get.
 const defaultAgent = "default"
 
-const defaultPrompt = "You are a helpful assistant. Use your tools when they help, and say so when one fails."
-
 // Choice is an agent and its plugins, loaded and not yet granted anything.
 type Choice struct {
 	Name string
@@ -41,23 +39,39 @@ func (p *Project) Choose(ctx context.Context, name string) (Choice, error) {
 		}
 	}
 	if _, ok := p.Config.Agents[name]; ok {
-		return p.configured(ctx, name)
+		return p.configured(ctx, name, p.Launch.Plugins)
 	}
 	choices, err := p.Choices(ctx)
 	if err != nil {
 		return Choice{}, err
 	}
-	var names []string
-	for _, c := range choices {
-		if c.Name == cmp.Or(name, defaultAgent) || name == "" && len(choices) == 1 {
-			return c, nil
-		}
-		names = append(names, c.Name)
+	c, names, ok := p.pick(choices, name)
+	if ok {
+		return c, nil
 	}
 	if name == "" {
 		return Choice{}, fmt.Errorf("there are several agents (%s); choose one with --agent", strings.Join(names, ", "))
 	}
 	return Choice{}, fmt.Errorf("there is no agent %.80q; %s", name, suggest.Hint(name, names))
+}
+
+// pick finds the agent with a name. For none it finds the default, or else the only
+// one that is not another's subagent.
+func (p *Project) pick(choices []Choice, name string) (c Choice, names []string, ok bool) {
+	var delegates []string
+	for _, c := range choices {
+		if c.Name == cmp.Or(name, defaultAgent) {
+			return c, nil, true
+		}
+		table, _ := p.table(c)
+		others := slices.DeleteFunc(slices.Concat(p.definition(c).Subagents, table.Subagents), func(sub string) bool { return sub == c.Name })
+		names, delegates = append(names, c.Name), append(delegates, others...)
+	}
+	roots := slices.DeleteFunc(slices.Clone(choices), func(c Choice) bool { return slices.Contains(delegates, c.Name) })
+	if name == "" && len(roots) == 1 {
+		return roots[0], nil, true
+	}
+	return Choice{}, names, false
 }
 
 // Choices lists the agents of the plugins on the command line, or without any,
@@ -75,7 +89,7 @@ func (p *Project) Choices(ctx context.Context) ([]Choice, error) {
 	shared := plugins
 	if fromConfig {
 		for name := range config.Sorted(p.Config.Agents) {
-			c, err := p.configured(ctx, name)
+			c, err := p.configured(ctx, name, nil)
 			if err != nil {
 				return nil, err
 			}
@@ -109,11 +123,15 @@ func (p *Project) Choices(ctx context.Context) ([]Choice, error) {
 // ErrNoAgent means that neither the command line nor the config names anything to run.
 var ErrNoAgent = errors.New("there is nothing to run; give a plugin, as in foundry run plugin.wasm, or list one in " + config.FileName)
 
-// configured returns an agent of the config, with the plugins of the command line added.
-func (p *Project) configured(ctx context.Context, name string) (Choice, error) {
-	plugins, err := p.loadAll(ctx, slices.Concat(p.Config.Agents[name].Plugins, p.Launch.Plugins))
+// configured returns an agent of the config, with more plugins added.
+func (p *Project) configured(ctx context.Context, name string, more []string) (Choice, error) {
+	plugins, err := p.loadAll(ctx, slices.Concat(p.Config.Agents[name].Plugins, more))
 	c := Choice{Name: name, Plugins: plugins}
-	if i := slices.IndexFunc(plugins, func(pl *Plugin) bool { _, ok := pl.agent(name); return ok }); i >= 0 {
+	defines := func(pl *Plugin) bool {
+		_, ok := pl.agent(name)
+		return ok && slices.Contains(p.Config.Agents[name].Plugins, pl.ID)
+	}
+	if i := slices.IndexFunc(plugins, defines); i >= 0 {
 		c.Home = plugins[i]
 	}
 	return c, err
@@ -147,27 +165,4 @@ func (pl *Plugin) agent(name string) (api.Agent, bool) {
 		return api.Agent{}, false
 	}
 	return pl.Module.Manifest.Agents[i], true
-}
-
-// definition lays the config's table for an agent over what its plugin defines.
-func (p *Project) definition(c Choice) api.Agent {
-	def := api.Agent{Name: c.Name}
-	if c.Home != nil {
-		def, _ = c.Home.agent(c.Name)
-		if _, ok := p.Config.Models[def.Model]; !ok {
-			def.Model = "" // a preference for a model that this user does not have
-		}
-	}
-	table, ok := p.Config.Agents[c.Name]
-	absent := func(key string) bool {
-		return !slices.ContainsFunc(c.Plugins, func(pl *Plugin) bool { return pl.ID == key })
-	}
-	if ok && !slices.ContainsFunc(table.Plugins, absent) {
-		def.Description, def.Prompt = cmp.Or(table.Description, def.Description), cmp.Or(table.Prompt, def.Prompt)
-		def.Model = cmp.Or(table.Model, def.Model)
-		def.MaxTurns = cmp.Or(table.MaxTurns, def.MaxTurns)
-	} else if c.Home == nil {
-		def.Prompt = defaultPrompt
-	}
-	return def
 }

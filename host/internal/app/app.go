@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 	"regexp"
 	"sync"
@@ -32,6 +31,7 @@ type App struct {
 	models    map[string]loop.Model
 	bound     map[*Plugin]*run.Plugin
 	agents    map[string]*run.Agent
+	choices   map[*run.Agent]Choice
 	listeners []netip.AddrPort
 	release   []func()
 }
@@ -47,15 +47,16 @@ func Open(ctx context.Context, p *Project) (*App, error) {
 	}
 	a := &App{
 		Project: p, Store: journal, scrubber: p.newScrubber(),
-		models: map[string]loop.Model{}, bound: map[*Plugin]*run.Plugin{}, agents: map[string]*run.Agent{},
+		models: map[string]loop.Model{}, bound: map[*Plugin]*run.Plugin{}, agents: map[string]*run.Agent{}, choices: map[*run.Agent]Choice{},
 	}
 	a.listeners, a.Redactor.Fields = p.usualAddresses(), p.Config.Redact.Fields
 	for _, pattern := range p.Config.Redact.Patterns {
 		a.Redactor.Patterns = append(a.Redactor.Patterns, regexp.MustCompile(pattern)) // the config has checked it
 	}
+	journal.Redact = redactor{a.Redactor, a.scrubber}.JSON
 	limits := p.Config.Limits
 	a.Engine = run.NewEngine(journal, a, run.Limits{
-		MaxTurns: limits.MaxTurns, MaxResultBytes: limits.MaxResultBytes,
+		MaxTurns: limits.MaxTurns, MaxDepth: limits.MaxDepth, MaxRepeats: limits.MaxRepeats, MaxResultBytes: limits.MaxResultBytes,
 		ContextTimeout: limits.ContextTimeout, ApprovalTimeout: limits.ApprovalTimeout,
 	}, redactor{a.Redactor, a.scrubber})
 	return a, nil
@@ -91,16 +92,15 @@ func (a *App) Close() error {
 
 // Compose grants a choice's plugins what they were given, and mounts them on its agent.
 func (a *App) Compose(c Choice) (*run.Agent, error) {
-	key := c.Name
-	for _, pl := range c.Plugins {
-		key += fmt.Sprintf(" %p", pl)
-	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if agent := a.agents[key]; agent != nil {
+	if agent := a.agents[c.key()]; agent != nil {
 		return agent, nil
 	}
-	var plugins []*run.Plugin
+	b, err := a.blueprint(context.Background(), c)
+	if err != nil {
+		return nil, err
+	}
 	for _, pl := range c.Plugins {
 		if a.bound[pl] == nil {
 			bound, err := a.bind(pl)
@@ -109,14 +109,32 @@ func (a *App) Compose(c Choice) (*run.Agent, error) {
 			}
 			a.bound[pl] = bound
 		}
-		plugins = append(plugins, a.bound[pl])
+		b.Plugins = append(b.Plugins, a.bound[pl])
 	}
-	agent, err := run.Compose(a.definition(c), a.bound[c.Home], a.withNative(plugins))
+	b.Home, b.Plugins = a.bound[c.Home], a.withNative(b.Plugins)
+	agent, err := run.Compose(b)
 	if err != nil {
 		return nil, err
 	}
-	a.agents[key] = agent
+	a.agents[c.key()], a.choices[agent] = agent, c
 	return agent, nil
+}
+
+// Subagent implements [run.Catalog].
+func (a *App) Subagent(ctx context.Context, parent *run.Agent, name string) (*run.Agent, error) {
+	subagents, err := a.subagents(ctx, a.choiceOf(parent))
+	for _, sub := range subagents {
+		if sub.Name == name {
+			return a.Compose(sub)
+		}
+	}
+	return nil, cmp.Or(err, errors.New("the config no longer lists it"))
+}
+
+func (a *App) choiceOf(agent *run.Agent) Choice {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.choices[agent]
 }
 
 // Agent implements [run.Catalog]. The builds are the run's, and the grants today's.

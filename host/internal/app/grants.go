@@ -17,10 +17,15 @@ type flagGrants struct {
 	mounts   []grant.Mount
 	secrets  map[string][]string
 	settings map[string]string
+	budget   config.Budget
 }
 
 func parseFlags(l Launch) (flagGrants, error) {
 	f := flagGrants{secrets: map[string][]string{}, settings: map[string]string{}}
+	var err error
+	if f.budget, err = config.ParseBudget(l.Budget); err != nil {
+		return f, fmt.Errorf("--budget: %w", err)
+	}
 	for _, rule := range l.AllowNet {
 		if _, err := grant.ParseRule(rule); err != nil {
 			return f, fmt.Errorf("--allow-net: %w", err)
@@ -73,7 +78,7 @@ func (p *Project) StandingGrants(pl *Plugin) config.Grants {
 	if !p.flagsApply(pl) {
 		return g
 	}
-	merge(&g, config.Grants{Net: p.Launch.AllowNet, Secrets: p.flags.secrets})
+	merge(&g, config.Grants{Net: p.Launch.AllowNet, Secrets: p.flags.secrets, Payloads: p.Launch.Payloads})
 	var used []string
 	for _, m := range p.flags.mounts {
 		used = append(used, m.Guest)
@@ -146,6 +151,9 @@ func (pl *Plugin) remedy(refusal *grant.Refusal) string {
 		return ""
 	case refusal.Kind == grant.KindSecret:
 		return "add " + pl.HowToGrant(Permission{Kind: PermissionSecret, Target: name, Hosts: []string{host}})
+	case refusal.Kind == grant.KindFile && pl.Entry.Read[refusal.Allow] != "":
+		return fmt.Sprintf("add --allow-write %s, or move %q from read to write under [plugins.%s] in %s",
+			ShellQuote(pl.Entry.Read[refusal.Allow]+":"+refusal.Allow), refusal.Allow, pl.Name, config.FileName)
 	case refusal.Kind == grant.KindFile:
 		return "add " + pl.HowToGrant(Permission{Kind: PermissionWrite, Target: refusal.Allow})
 	default:

@@ -75,34 +75,78 @@ func (p *Project) parseModel(spec string) (model.Config, error) {
 	return cfg, err
 }
 
-// Model implements [run.Catalog].
-func (a *App) Model(key string) (loop.Model, string, error) {
+// Chain implements [run.Catalog].
+func (a *App) Chain(key string) ([]run.Model, error) {
 	cfg, err := a.modelConfig(key)
+	var chain []run.Model
+	for seen := []string{}; err == nil && !slices.Contains(seen, cfg.Name); {
+		var m run.Model
+		if m, err = a.model(cfg); err != nil {
+			break
+		}
+		chain, seen = append(chain, m), append(seen, cfg.Name)
+		if fallback := a.Config.Models[cfg.Name].Fallback; fallback != "" {
+			cfg, err = a.parseModel(fallback)
+		}
+	}
+	return chain, err
+}
+
+// Model returns a configured model without its fallbacks, and its full name.
+func (a *App) Model(key string) (loop.Model, string, error) {
+	chain, err := a.Chain(key)
 	if err != nil {
 		return nil, "", err
 	}
-	name := strings.TrimSuffix(cfg.Provider+"/"+cfg.Model, "/")
-	id := cmp.Or(cfg.Name, "/"+name)
+	return chain[0], chain[0].Name, nil
+}
+
+func (a *App) model(cfg model.Config) (run.Model, error) {
+	m := run.Model{Name: strings.TrimSuffix(cfg.Provider+"/"+cfg.Model, "/")}
+	// The reply shares the window with the request.
+	m.Window = max(cfg.ContextWindow/2, cfg.ContextWindow-cfg.MaxOutputTokens)
+	if p := a.Config.Models[cfg.Name].Price; p.Input != nil {
+		m.Price = &run.Price{Input: *p.Input, Output: *p.Output, CacheRead: *cmp.Or(p.CacheRead, p.Input), CacheWrite: *cmp.Or(p.CacheWrite, p.Input)}
+	}
+	id := cmp.Or(cfg.Name, "/"+m.Name)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.models[id] == nil {
-		m, err := model.New(cfg, a.Getenv)
+		client, err := model.New(cfg, a.Getenv)
 		if err != nil {
-			return nil, "", err
+			return m, err
 		}
-		a.models[id] = scrubbedModel{m, a.scrubber}
+		a.models[id] = scrubbedModel{client, a.scrubber}
 	}
-	return a.models[id], name, nil
+	m.Model = a.models[id]
+	return m, nil
 }
 
-// CheckModel reports what would keep an agent from reaching its model, such as a missing key.
-func (a *App) CheckModel(agent *run.Agent) error {
-	def := agent.Definition
-	if _, err := a.modelConfig(def.Model); err != nil && def.Assemble && len(a.Config.Models) > 1 && a.Launch.Model+a.Launch.DefaultModel == "" {
-		return nil //nolint:nilerr // there is no default, but assembly may choose
+// CheckModel reports what would keep an agent or its subagents from their work, such
+// as a missing key, secret or price, before any model is asked.
+func (a *App) CheckModel(root *run.Agent) error {
+	agents, _, err := a.Reach(context.Background(), a.choiceOf(root))
+	if err != nil {
+		return err
 	}
-	_, _, err := a.Model(def.Model)
-	return err
+	for _, c := range agents {
+		agent, err := a.Compose(c)
+		if err != nil {
+			return err
+		}
+		def := agent.Definition
+		if _, err := a.modelConfig(def.Model); err != nil && def.Assemble && len(a.Config.Models) > 1 && a.Launch.Model+a.Launch.DefaultModel == "" {
+			continue // there is no default, but assembly may choose
+		}
+		chain, err := a.Chain(def.Model)
+		for _, m := range chain {
+			err = cmp.Or(err, root.Budget.Check(m))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // scrubbedModel keeps a key that a server echoes out of the history and the events.

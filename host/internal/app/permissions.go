@@ -190,7 +190,7 @@ func (pl *Plugin) HowToGrant(p Permission) string {
 	case PermissionRawSecret:
 		line = fmt.Sprintf("raw_secrets = [%q]", p.Target)
 	default:
-		line = "payloads = true"
+		flag, line = "--allow-payloads", "payloads = true"
 	}
 	line = fmt.Sprintf("%s under [plugins.%s] in %s", line, pl.Name, config.FileName)
 	if flag == "" {

@@ -38,6 +38,10 @@ type Launch struct {
 	AllowWrite  []string      `json:"allowWrite,omitempty"`
 	Secrets     []string      `json:"secrets,omitempty"`
 	CallTimeout time.Duration `json:"callTimeout,omitempty"`
+	Payloads    bool          `json:"payloads,omitempty"`
+	// Budget applies to the root of every run, and Skills to every agent.
+	Budget []string `json:"budget,omitempty"`
+	Skills []string `json:"skills,omitempty"`
 
 	// Consented is what the user granted when asked, by the plugin's identity.
 	Consented map[string]config.Grants `json:"consented,omitempty"`

@@ -124,12 +124,9 @@ func (e *NotFoundError) Is(target error) bool { return target == run.ErrNotFound
 
 // Definition finds an agent by its name. An empty name means the default or the only one.
 func (s *Service) Definition(name string) (Choice, error) {
-	var names []string
-	for _, c := range s.Definitions {
-		if c.Name == cmp.Or(name, defaultAgent) || name == "" && len(s.Definitions) == 1 {
-			return c, nil
-		}
-		names = append(names, c.Name)
+	c, names, ok := s.pick(s.Definitions, name)
+	if ok {
+		return c, nil
 	}
 	if name == "" {
 		return Choice{}, run.Invalidf("name the agent; %s", suggest.Hint(name, names))

@@ -40,6 +40,9 @@ func Sorted[V any](table map[string]V) iter.Seq2[string, V] {
 
 // check finds the values that have the right type and still make no sense.
 func (f *File) check() error {
+	if err := f.checkBranding(); err != nil {
+		return err
+	}
 	for name, m := range Sorted(f.Models) {
 		if err := f.checkModel(name, m); err != nil {
 			return err
@@ -59,6 +62,9 @@ func (f *File) check() error {
 		if (s.Env == "") == (s.File == "") {
 			return f.Errorf([]string{"secrets", name}, "secret %q needs either env or file", name)
 		}
+	}
+	if err := f.checkSpending(); err != nil {
+		return err
 	}
 	return f.checkServer()
 }

@@ -4,13 +4,17 @@ package config
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
+
+	"foundry/host/internal/schema"
 )
 
 // FileName is the name under which a config is found in the working folder.
@@ -28,10 +32,12 @@ type File struct {
 	Agents  map[string]Agent  `toml:"agents"`
 	Secrets map[string]Secret `toml:"secrets"`
 	Limits  Limits            `toml:"limits"`
+	Budget  Budget            `toml:"budget"`
 
 	Server    Server    `toml:"server"`
 	Redact    Redact    `toml:"redact"`
 	Retention Retention `toml:"retention"`
+	Branding  Branding  `toml:"branding"`
 
 	text string
 }
@@ -51,6 +57,9 @@ type Model struct {
 	MaxAttempts     int               `toml:"max_attempts"`
 	Headers         map[string]string `toml:"headers"`
 	ExtraBody       map[string]any    `toml:"extra_body"`
+	Price           Price             `toml:"price"`
+	// Fallback is the key of the model that takes over when this one keeps failing.
+	Fallback string `toml:"fallback"`
 }
 
 // Plugin is a table under [plugins].
@@ -88,6 +97,13 @@ type Agent struct {
 	Model       string   `toml:"model"`
 	Plugins     []string `toml:"plugins"`
 	MaxTurns    int      `toml:"max_turns"`
+	Subagents   []string `toml:"subagents"`
+	// Skills are folders.
+	Skills           []string `toml:"skills"`
+	CompactionPrompt string   `toml:"compaction_prompt"`
+	// OutputSchema is JSON, or the path of a file of it.
+	OutputSchema string `toml:"output_schema"`
+	Budget       Budget `toml:"budget"`
 }
 
 // Secret is a table under [secrets]. Without one, a secret's value is the
@@ -100,6 +116,8 @@ type Secret struct {
 // Limits is the table [limits].
 type Limits struct {
 	MaxTurns        int           `toml:"max_turns"`
+	MaxDepth        int           `toml:"max_depth"`
+	MaxRepeats      int           `toml:"max_repeats"`
 	MaxResultBytes  int           `toml:"max_result_bytes"`
 	ContextTimeout  time.Duration `toml:"context_timeout"`
 	ApprovalTimeout time.Duration `toml:"approval_timeout"`
@@ -144,6 +162,11 @@ func (f *File) resolvePaths() {
 		}
 		f.Plugins[name] = p
 	}
+	for _, a := range f.Agents {
+		for i, folder := range a.Skills {
+			a.Skills[i] = Abs(dir, folder)
+		}
+	}
 	for name, s := range f.Secrets {
 		if s.File != "" {
 			s.File = Abs(dir, s.File)
@@ -177,4 +200,23 @@ func readText(path string) (string, error) {
 		return "", fmt.Errorf("%s:1: the file is in UTF-16; save it as UTF-8", path)
 	}
 	return string(bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))), nil
+}
+
+// OutputSchema returns the JSON of an agent's output schema, or nil if it has none.
+func (f *File) OutputSchema(agent string) (json.RawMessage, error) {
+	text := strings.TrimSpace(f.Agents[agent].OutputSchema)
+	var err error
+	switch {
+	case text == "":
+		return nil, nil
+	case !strings.HasPrefix(text, "{"):
+		text, err = readText(Abs(filepath.Dir(f.Path), text))
+	}
+	if err == nil {
+		_, err = schema.Compile([]byte(text))
+	}
+	if err != nil {
+		return nil, f.Errorf([]string{"agents", agent, "output_schema"}, "output_schema must be a JSON Schema for an object, or the path of one: %w", err)
+	}
+	return json.RawMessage(text), nil
 }

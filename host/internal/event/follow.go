@@ -13,8 +13,10 @@ var ErrGone = errors.New("the cursor is not within the events that are kept; rea
 
 // Query selects events. Fields that are empty select everything.
 type Query struct {
-	After          int64
-	RunID          string
+	After int64
+	RunID string
+	// RootRunID selects a run and all its subagents.
+	RootRunID      string
 	ConversationID string
 	Categories     []string
 	Owner          string

@@ -29,6 +29,7 @@ const (
 	ModelRetry     = "model.retry"     // Model
 	ModelWarning   = "model.warning"   // Model
 	ModelCompleted = "model.completed" // Model
+	ModelFallback  = "model.fallback"  // Model
 	ModelFailed    = "model.failed"    // Model
 
 	ToolStarted   = "tool.started"   // Tool
@@ -38,6 +39,11 @@ const (
 	ApprovalRequested = "approval.requested" // Approval
 	ApprovalResolved  = "approval.resolved"  // Approval
 
+	ContextCompacted = "context.compacted" // Compaction
+	HookCompleted    = "hook.completed"    // Hook
+	SkillLoaded      = "skill.loaded"      // Hook
+	OutputRejected   = "output.rejected"   // Model
+	PolicyFailed     = "policy.failed"     // Failure
 	ContextSkipped   = "context.skipped"   // Failure
 	SubscriberFailed = "subscriber.failed" // Failure
 	LogWritten       = "log.written"       // LogLine
@@ -60,6 +66,8 @@ type Assembled struct {
 	Model            string   `json:"model"`
 	Tools            []string `json:"tools"`
 	ContextProviders []string `json:"contextProviders"`
+	// Structured says that the answer will be checked JSON, and not the text that streams.
+	Structured bool `json:"structured,omitempty"`
 }
 
 // Outcome is the data of a run's last event.
@@ -69,6 +77,7 @@ type Outcome struct {
 	Stack      string      `json:"stack,omitempty"`
 	Turns      int         `json:"turns"`
 	Usage      *loop.Usage `json:"usage,omitempty"`
+	Cost       *float64    `json:"cost,omitempty"`
 	DurationMS float64     `json:"durationMs"`
 }
 
@@ -76,6 +85,8 @@ type Outcome struct {
 type Model struct {
 	Turn  int    `json:"turn"`
 	Model string `json:"model,omitempty"`
+	// Purpose is "compaction" for a request for a summary.
+	Purpose string `json:"purpose,omitempty"`
 	// Record is the hash of the request's record, or of the reply's.
 	Record       string      `json:"record,omitempty"`
 	Text         string      `json:"text,omitempty"`
@@ -85,6 +96,7 @@ type Model struct {
 	DelayMS      float64     `json:"delayMs,omitempty"`
 	Tools        []string    `json:"tools,omitempty"`
 	Usage        *loop.Usage `json:"usage,omitempty"`
+	Cost         *float64    `json:"cost,omitempty"`
 	FirstTokenMS float64     `json:"firstTokenMs,omitempty"`
 	DurationMS   float64     `json:"durationMs,omitempty"`
 }
@@ -99,6 +111,9 @@ type Tool struct {
 	Images int             `json:"images,omitempty"`
 	Error  string          `json:"error,omitempty"`
 	Stack  string          `json:"stack,omitempty"`
+	// Record is the hash of the whole of a result that was cut.
+	Record        string `json:"record,omitempty"`
+	SubagentRunID string `json:"subagentRunId,omitempty"`
 	// Reason classifies a failure: see the Reason constants.
 	Reason     string  `json:"reason,omitempty"`
 	DurationMS float64 `json:"durationMs,omitempty"`
@@ -116,15 +131,33 @@ const (
 
 // Approval is the data of the events of one approval.
 type Approval struct {
-	ApprovalID string          `json:"approvalId"`
-	CallID     string          `json:"callId"`
-	Tool       string          `json:"tool"`
-	Plugin     string          `json:"plugin"`
-	Input      json.RawMessage `json:"input,omitempty"`
-	Status     string          `json:"status"`
-	Decision   string          `json:"decision,omitempty"`
-	DecidedBy  string          `json:"decidedBy,omitempty"`
-	Message    string          `json:"message,omitempty"`
+	ApprovalID    string          `json:"approvalId"`
+	SubagentRunID string          `json:"subagentRunId,omitempty"`
+	CallID        string          `json:"callId"`
+	Tool          string          `json:"tool"`
+	Plugin        string          `json:"plugin"`
+	Input         json.RawMessage `json:"input,omitempty"`
+	Status        string          `json:"status"`
+	Decision      string          `json:"decision,omitempty"`
+	DecidedBy     string          `json:"decidedBy,omitempty"`
+	Message       string          `json:"message,omitempty"`
+}
+
+// Compaction tells that a summary now stands for the start of the conversation.
+type Compaction struct {
+	Messages int `json:"messages"`
+	// The sizes of the request are estimates.
+	TokensBefore int    `json:"tokensBefore"`
+	TokensAfter  int    `json:"tokensAfter"`
+	Text         string `json:"text"`
+}
+
+// Hook tells of a hook that ran, or a skill that was loaded.
+type Hook struct {
+	Plugin  string `json:"plugin,omitempty"`
+	Name    string `json:"name"`
+	Message string `json:"message,omitempty"`
+	Output  string `json:"output,omitempty"`
 }
 
 // Origin is the call of a plugin that an event came from.
@@ -133,7 +166,7 @@ type Origin struct {
 	CallID string `json:"callId"`
 }
 
-// Failure reports a context provider or a subscriber that failed.
+// Failure reports a context provider, a subscriber or a policy that failed.
 type Failure struct {
 	Plugin string `json:"plugin"`
 	Name   string `json:"name"`
@@ -174,6 +207,8 @@ type Draft struct {
 	Time time.Time
 	Type string
 	Data json.RawMessage
+	// RunID, if set, is the run that the event belongs to, in place of the one that writes it.
+	RunID string
 }
 
 // New drafts an event. The data is one of this package's structs, or valid JSON.

@@ -25,7 +25,8 @@ var outline = map[string]bool{
 	"delayMs": true, "durationMs": true, "firstTokenMs": true, "images": true, "kind": true,
 	"level": true, "method": true, "model": true, "name": true, "plugin": true, "reason": true,
 	"sequence": true, "status": true, "steeredFrom": true, "tool": true, "tools": true,
-	"turn": true, "turns": true, "usage": true,
+	"turn": true, "turns": true, "usage": true, "cost": true, "purpose": true, "structured": true,
+	"subagentRunId": true, "messages": true, "tokensBefore": true, "tokensAfter": true,
 }
 
 // Apply returns the event without the payloads that the view hides.

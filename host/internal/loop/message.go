@@ -33,6 +33,10 @@ type Message struct {
 	IsError bool   `json:"isError,omitempty"`
 	// Interrupted marks the result of a call whose effects are unknown.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// Whole is the hash of the stored text of a result that was cut.
+	Whole string `json:"whole,omitempty"`
+	// Pinned keeps the message word for word when the history is compacted.
+	Pinned bool `json:"pinned,omitempty"`
 }
 
 // Text returns the message's text and JSON parts.
@@ -69,6 +73,9 @@ type Call struct {
 type Result struct {
 	Content []api.Content
 	IsError bool
+	// These are as in [Message].
+	Interrupted, Pinned bool
+	Whole               string
 }
 
 // Failure returns a result that tells the model what went wrong.
@@ -78,7 +85,7 @@ func Failure(text string) Result {
 
 // Message returns the result as the answer to the call with this id.
 func (r Result) Message(callID string) Message {
-	return Message{Role: RoleTool, CallID: callID, Content: r.Content, IsError: r.IsError}
+	return Message{Role: RoleTool, CallID: callID, Content: r.Content, IsError: r.IsError, Interrupted: r.Interrupted, Whole: r.Whole, Pinned: r.Pinned}
 }
 
 // OpenCalls returns the calls of the last assistant message that have no result yet.

@@ -27,6 +27,8 @@ type Request struct {
 	Context []api.Content
 	// OnProgress, if set, is called from Generate's goroutine as the reply arrives.
 	OnProgress func(Progress)
+	// MayRetry, if set, is asked before each further attempt, and its error ends the request.
+	MayRetry func() error
 }
 
 // Report passes progress to the request's listener, if it has one.

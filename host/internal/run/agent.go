@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -10,93 +11,167 @@ import (
 	"foundry/sdk/api"
 )
 
-// Agent is a definition with the parts of its plugins mounted. It does not change.
-type Agent struct {
+// Blueprint is what an agent is made from.
+type Blueprint struct {
 	Definition api.Agent
 	// Home is the plugin that defines the agent, and nil for one from the config.
-	Home        *Plugin
-	Plugins     []*Plugin
+	// It is among the Plugins.
+	Home    *Plugin
+	Plugins []*Plugin
+	// Skills are those from folders.
+	Skills []api.Skill
+	// Subagents are the definitions of the agents that it may call.
+	Subagents []api.Agent
+	// MaxTurns, unless zero, takes the place of the engine's limit.
+	MaxTurns int
+	// Budget applies when the agent is the root of a tree.
+	Budget Budget
+}
+
+// Agent is a blueprint with the parts of its plugins mounted. It does not change.
+type Agent struct {
+	Blueprint
 	Tools       []Tool
-	providers   []provider
+	providers   []part[api.ContextProvider]
 	subscribers []subscriber
+	hooks       []part[api.Hook]
+	skills      []part[api.Skill]
+	policies    []policy
 }
 
 // Tool is a plugin's tool under the name that the model knows.
 type Tool struct {
-	Name   string
-	Plugin *Plugin
-	Spec   api.Tool
-	schema func() (*schema.Schema, error)
+	Name     string
+	Plugin   *Plugin
+	Spec     api.Tool
+	subagent bool
+	schema   func() (*schema.Schema, error)
 }
+
+// builtins stands as the plugin of the tools that the worker answers itself, which
+// act on the run: subagents, skills and stored results.
+var builtins = &Plugin{ID: "foundry:builtins"}
+
+func newTool(p *Plugin, spec api.Tool) Tool {
+	return Tool{
+		Name: p.Prefix + spec.Name, Plugin: p, Spec: spec,
+		schema: sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(spec.InputSchema) }),
+	}
+}
+
+func newBuiltin(spec api.Tool) Tool { return newTool(builtins, spec) }
 
 // NeedsApproval reports whether the manifest or the config marks every call.
 func (t Tool) NeedsApproval() bool {
 	return t.Spec.NeedsApproval || slices.Contains(t.Plugin.Approve, t.Spec.Name) || slices.Contains(t.Plugin.Approve, "*")
 }
 
-type provider struct {
+// part is anything but a tool that a plugin gives an agent, under its mounted name.
+type part[T any] struct {
 	name   string
 	plugin *Plugin
-	spec   api.ContextProvider
+	spec   T
 }
 
-type subscriber struct {
-	plugin *Plugin
-	spec   api.Subscriber
-}
-
-// key names the subscriber's cursor. A part's name holds no colon.
-func (s subscriber) key() string { return s.spec.Name + ":" + s.plugin.ID }
-
-// Compose mounts the parts of the plugins on a definition. The plugins include
-// home, which gives only what the definition names and what no agent there names.
-func Compose(def api.Agent, home *Plugin, plugins []*Plugin) (*Agent, error) {
-	a := &Agent{Definition: def, Home: home, Plugins: plugins}
-	for _, p := range plugins {
-		wanted := func(name string, named func(api.Agent) []string) bool {
-			names := func(agent api.Agent) bool { return slices.Contains(named(agent), name) }
-			return p != home || names(def) || !slices.ContainsFunc(p.Manifest.Agents, names)
-		}
-		for _, spec := range p.Manifest.Tools {
-			if wanted(spec.Name, func(agent api.Agent) []string { return agent.Tools }) {
-				if err := a.mountTool(p, spec); err != nil {
-					return nil, err
-				}
-			}
-		}
-		for _, spec := range p.Manifest.ContextProviders {
-			if wanted(spec.Name, func(agent api.Agent) []string { return agent.ContextProviders }) {
-				a.providers = append(a.providers, provider{name: a.qualify(p, spec.Name), plugin: p, spec: spec})
-			}
-		}
-		for _, spec := range p.Manifest.Subscribers {
-			if wanted(spec.Name, func(agent api.Agent) []string { return agent.Subscribers }) {
-				a.subscribers = append(a.subscribers, subscriber{plugin: p, spec: spec})
-			}
-		}
+func find[T any](parts []part[T], name string) (part[T], bool) {
+	i := slices.IndexFunc(parts, func(p part[T]) bool { return p.name == name })
+	if i < 0 {
+		return part[T]{}, false
 	}
-	return a, nil
+	return parts[i], true
 }
 
-func (a *Agent) mountTool(p *Plugin, spec api.Tool) error {
-	name := p.Prefix + spec.Name
-	if other, taken := a.tool(name); taken {
-		return fmt.Errorf("plugins %q and %q both have a tool named %q; list one in foundry.toml with a prefix, such as prefix = %q under [plugins.%s]",
-			other.Plugin.Name, p.Name, name, p.Name+"_", p.Name)
+// subscriber is named by the key of its cursor.
+type subscriber = part[api.Subscriber]
+
+// Compose mounts the parts of the plugins on a definition. The home plugin gives
+// only what the definition names and what no agent there names, and all its policies.
+func Compose(b Blueprint) (*Agent, error) {
+	a := &Agent{Blueprint: b}
+	for _, p := range b.Plugins {
+		a.mount(p)
 	}
-	a.Tools = append(a.Tools, Tool{
-		Name: name, Plugin: p, Spec: spec,
-		schema: sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(spec.InputSchema) }),
-	})
-	return nil
+	for _, s := range b.Skills {
+		a.skills = append(a.skills, part[api.Skill]{s.Name, builtins, s})
+	}
+	if len(a.skills) > 0 {
+		a.Tools = append(a.Tools, newBuiltin(skillLoader(a.skills)))
+	}
+	for _, def := range b.Subagents {
+		tool := newBuiltin(api.Tool{Name: def.Name, Description: cmp.Or(def.Description, "Hand a task to the agent "+def.Name+"."), InputSchema: subagentSchema})
+		tool.subagent = true
+		a.Tools = append(a.Tools, tool)
+	}
+	return a, a.checkNames()
 }
 
-// qualify keeps the context providers of different plugins apart.
-func (a *Agent) qualify(p *Plugin, name string) string {
+func (a *Agent) mount(p *Plugin) {
+	wanted := func(name string, named func(api.Agent) []string) bool {
+		names := func(agent api.Agent) bool { return slices.Contains(named(agent), name) }
+		return p != a.Home || names(a.Definition) || !slices.ContainsFunc(p.Manifest.Agents, names)
+	}
+	// Context providers and policies of different plugins may share a name.
+	qualifier := p.Name + ":"
 	if p == a.Home {
-		return name
+		qualifier = ""
 	}
-	return p.Name + ":" + name
+	m := p.Manifest
+	for _, spec := range m.Tools {
+		if wanted(spec.Name, func(def api.Agent) []string { return def.Tools }) {
+			a.Tools = append(a.Tools, newTool(p, spec))
+		}
+	}
+	for _, spec := range m.ContextProviders {
+		if wanted(spec.Name, func(def api.Agent) []string { return def.ContextProviders }) {
+			a.providers = append(a.providers, part[api.ContextProvider]{qualifier + spec.Name, p, spec})
+		}
+	}
+	for _, spec := range m.Subscribers {
+		if wanted(spec.Name, func(def api.Agent) []string { return def.Subscribers }) {
+			a.subscribers = append(a.subscribers, subscriber{spec.Name + ":" + p.ID, p, spec})
+		}
+	}
+	for _, spec := range m.Hooks {
+		if wanted(spec.Name, func(def api.Agent) []string { return def.Hooks }) {
+			a.hooks = append(a.hooks, part[api.Hook]{p.Prefix + spec.Name, p, spec})
+		}
+	}
+	for _, spec := range m.Skills {
+		if wanted(spec.Name, func(def api.Agent) []string { return def.Skills }) {
+			a.skills = append(a.skills, part[api.Skill]{p.Prefix + spec.Name, p, spec})
+		}
+	}
+	for _, spec := range m.Policies {
+		a.policies = append(a.policies, policy{qualifier + spec.Name, p, spec})
+	}
+}
+
+// checkNames refuses two tools with one name, and two things that one /name would call.
+func (a *Agent) checkNames() error {
+	holders := map[[2]string]*Plugin{}
+	claim := func(kind, name string, p *Plugin) error {
+		other := holders[[2]string{kind, name}]
+		holders[[2]string{kind, name}] = p
+		switch {
+		case other == nil:
+			return nil
+		case p == builtins || p == other:
+			return fmt.Errorf("agent %q has two of the kind %q named %q; rename one, or give its plugin a prefix in foundry.toml", a.Definition.Name, kind, name)
+		}
+		return fmt.Errorf("plugins %q and %q both have a %s named %q; list one in foundry.toml with a prefix, such as prefix = %q under [plugins.%s]",
+			other.Name, p.Name, kind, name, p.Name+"_", p.Name)
+	}
+	var err error
+	for _, t := range a.Tools {
+		err = cmp.Or(err, claim("tool", t.Name, t.Plugin))
+	}
+	for _, h := range a.hooks {
+		err = cmp.Or(err, claim("hook or skill", h.name, h.plugin))
+	}
+	for _, s := range a.skills {
+		err = cmp.Or(err, claim("hook or skill", s.name, s.plugin))
+	}
+	return cmp.Or(err, claim("tool", readResultTool, builtins))
 }
 
 func (a *Agent) tool(name string) (Tool, bool) {
@@ -116,8 +191,8 @@ func (a *Agent) ToolNames() []string {
 	return names
 }
 
-// Defaults returns what a run uses when the agent makes no choice of its own.
-func (a *Agent) Defaults() api.Assembly {
+// defaults returns what a run uses when the agent makes no choice of its own.
+func (a *Agent) defaults() api.Assembly {
 	providers := make([]string, len(a.providers))
 	for i, p := range a.providers {
 		providers[i] = p.name
@@ -128,7 +203,7 @@ func (a *Agent) Defaults() api.Assembly {
 func (a *Agent) subscriptions() []Subscription {
 	subscriptions := make([]Subscription, len(a.subscribers))
 	for i, s := range a.subscribers {
-		subscriptions[i] = Subscription{Subscriber: s.key(), View: event.View{
+		subscriptions[i] = Subscription{Subscriber: s.name, View: event.View{
 			Plugin:       s.plugin.Name,
 			Conversation: s.plugin == a.Home || len(a.Plugins) == 1,
 			Others:       s.plugin.SeesPayloads,

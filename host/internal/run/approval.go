@@ -38,9 +38,11 @@ const (
 
 // Approval is a question to a person, bound to one call and its exact input.
 type Approval struct {
-	ID             string `json:"id"`
+	ID string `json:"id"`
+	// RunID and ConversationID are the root's, also when a subagent asks.
 	RunID          string `json:"runId"`
 	ConversationID string `json:"conversationId"`
+	SubagentRunID  string `json:"subagentRunId,omitempty"`
 	CallID         string `json:"callId"`
 	Kind           string `json:"kind"`
 	Tool           string `json:"tool"`
@@ -67,13 +69,17 @@ type Approval struct {
 // Event drafts an event about the approval as it stands.
 func (a Approval) Event(eventType string) event.Draft {
 	data := event.Approval{
-		ApprovalID: a.ID, CallID: a.CallID, Tool: a.Tool, Plugin: a.Plugin,
+		ApprovalID: a.ID, SubagentRunID: a.SubagentRunID, CallID: a.CallID, Tool: a.Tool, Plugin: a.Plugin,
 		Status: string(a.Status), Decision: string(a.Decision), DecidedBy: a.DecidedBy,
 	}
 	if a.Status == ApprovalPending {
 		data.Input, data.Message = a.Input, a.Why
 	}
-	return event.New(eventType, data)
+	draft := event.New(eventType, data)
+	if eventType != event.RunWaiting {
+		draft.RunID = a.RunID
+	}
+	return draft
 }
 
 // Decision settles a pending approval.
@@ -92,8 +98,10 @@ type Approver func(ctx context.Context, a Approval) (Decision, error)
 // Approvals stores approvals and their decisions.
 type Approvals interface {
 	Approval(ctx context.Context, id string) (Approval, error)
-	// CallApproval returns the approval of kind "call" for a call, or ErrNotFound.
+	// CallApproval returns the approval of kind "call" for a call of a root run or of its subagents, or ErrNotFound.
 	CallApproval(ctx context.Context, runID, callID string) (Approval, error)
+	// PendingApproval returns the oldest pending approval of a root run, or ErrNotFound.
+	PendingApproval(ctx context.Context, runID string) (Approval, error)
 	// AlwaysAllowed reports whether an allow_always covers the approval's tool and build.
 	AlwaysAllowed(ctx context.Context, a Approval) (bool, error)
 	// Decide settles a pending approval and queues its run, if that waits. The first

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,7 +19,7 @@ const maxPromptBytes = 1 << 20
 // newLoop sets the loop up from the run's assembly, which it makes on the first
 // pass and reads back on any later one.
 func (w *worker) newLoop(ctx context.Context) (*loop.Loop, error) {
-	l := &loop.Loop{Toolbox: w, Transcript: w, Context: w.readContext, MaxTurns: w.limits.MaxTurns}
+	l := &loop.Loop{Toolbox: w, Transcript: w, Context: w.readContext, MaxTurns: w.maxTurns()}
 	if w.Setup.Call != nil {
 		w.Assembly = &api.Assembly{Tools: w.agent.ToolNames()}
 		l.Model, l.MaxTurns = directCall{*w.Setup.Call}, 2
@@ -32,29 +33,38 @@ func (w *worker) newLoop(ctx context.Context) (*loop.Loop, error) {
 		}
 		w.Assembly = &assembly
 	}
-	model, name, err := w.catalog.Model(w.Assembly.Model)
-	if err != nil {
+	var err error
+	if w.models, err = w.catalog.Chain(w.Assembly.Model); err != nil {
 		return nil, err
 	}
 	if fresh {
-		data := event.Assembled{Model: name, Tools: w.Assembly.Tools, ContextProviders: w.Assembly.ContextProviders}
+		data := event.Assembled{
+			Model: w.model().Name, Tools: w.Assembly.Tools, ContextProviders: w.Assembly.ContextProviders,
+			Structured: len(w.agent.Definition.OutputSchema) > 0,
+		}
 		w.journal.add(Change{Assembly: w.Assembly, Events: []event.Draft{event.New(event.RunAssembled, data)}})
 	}
-	l.Model, l.System = &tracedModel{worker: w, model: model, name: name}, w.Assembly.Prompt
-	if own := w.agent.Definition.MaxTurns; own > 0 && (own < l.MaxTurns || w.agent.Home == nil) {
-		l.MaxTurns = own
-	}
+	l.Model, l.System = &compactor{worker: w}, w.Assembly.Prompt
 	return l, nil
+}
+
+// maxTurns is the user's limit, which the agent's own plugin can only lower.
+func (w *worker) maxTurns() int {
+	limit := cmp.Or(w.agent.MaxTurns, w.limits.MaxTurns)
+	if own := w.agent.Definition.MaxTurns; own > 0 {
+		return min(own, limit)
+	}
+	return limit
 }
 
 // assemble lets the agent choose among its defaults. It sees its own tools by
 // their names in its manifest, whatever prefix the config gives them.
 func (w *worker) assemble(ctx context.Context) (api.Assembly, error) {
-	defaults := w.agent.Defaults()
+	defaults := w.agent.defaults()
 	if !w.agent.Definition.Assemble {
 		return defaults, nil
 	}
-	offer := w.agent.Defaults()
+	offer := w.agent.defaults()
 	for i, t := range w.agent.Tools {
 		if t.Plugin == w.agent.Home {
 			offer.Tools[i] = t.Spec.Name

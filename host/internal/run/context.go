@@ -13,7 +13,10 @@ import (
 // readContext calls the assembled context providers. What they give goes to one
 // model request, and into no history.
 func (w *worker) readContext(ctx context.Context, turn int) ([]api.Content, error) {
-	var all []api.Content
+	all, err := w.checkRepeats()
+	if err != nil {
+		return nil, err
+	}
 	for _, p := range w.agent.providers {
 		if !slices.Contains(w.Assembly.ContextProviders, p.name) {
 			continue
@@ -27,13 +30,13 @@ func (w *worker) readContext(ctx context.Context, turn int) ([]api.Content, erro
 		case err != nil:
 			w.journal.note(event.New(event.ContextSkipped, event.Failure{Plugin: p.plugin.Name, Name: p.spec.Name, Error: err.Error(), Stack: StackOf(err)}))
 		default:
-			all = append(all, labelled(p.name, content)...)
+			all = append(all, labelled(p.name, content, w.resultLimit())...)
 		}
 	}
 	return all, nil
 }
 
-func (w *worker) provide(ctx context.Context, p provider, turn int) ([]api.Content, error) {
+func (w *worker) provide(ctx context.Context, p part[api.ContextProvider], turn int) ([]api.Content, error) {
 	late := fmt.Errorf("it took longer than %s; raise context_timeout under [limits] in foundry.toml", w.limits.ContextTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, w.limits.ContextTimeout, late)
 	defer cancel()
@@ -42,14 +45,15 @@ func (w *worker) provide(ctx context.Context, p provider, turn int) ([]api.Conte
 	if err != nil {
 		return nil, err
 	}
-	return readResult(output, w.limits.MaxResultBytes)
+	result, err := readResult(output)
+	return result.Content, err
 }
 
 // labelled marks a provider's text, so that the model can tell it from the user's.
-func labelled(name string, content []api.Content) []api.Content {
+func labelled(name string, content []api.Content, limit int) []api.Content {
 	var parts []api.Content
 	if text := api.PlainText(content); strings.TrimSpace(text) != "" {
-		text = strings.ReplaceAll(text, "</context", `<\/context`)
+		text = strings.ReplaceAll(cut(text, limit), "</context", `<\/context`)
 		parts = api.Text(fmt.Sprintf("<context name=%q>\n%s\n</context>", name, text))
 	}
 	for _, c := range content {

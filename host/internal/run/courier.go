@@ -42,12 +42,12 @@ func (e *Engine) Subscribe(agent *Agent) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, s := range agent.subscribers {
-		c := e.couriers[s.key()]
+		c := e.couriers[s.name]
 		if c != nil {
 			c.latest.Store(&s)
 		} else if !e.closed {
 			ctx, stop := context.WithCancel(context.Background())
-			c = &courier{engine: e, key: s.key(), holder: ids.New("courier"), stop: stop, done: make(chan struct{})}
+			c = &courier{engine: e, key: s.name, holder: ids.New("courier"), stop: stop, done: make(chan struct{})}
 			c.latest.Store(&s)
 			e.couriers[c.key] = c
 			go c.run(ctx)

@@ -12,7 +12,6 @@ import (
 
 	"foundry/host/internal/event"
 	"foundry/host/internal/ids"
-	"foundry/host/internal/loop"
 	"foundry/sdk/api"
 )
 
@@ -26,6 +25,10 @@ const (
 // Limits bound a run. Zero values mean the defaults.
 type Limits struct {
 	MaxTurns int
+	// MaxDepth is how many levels of subagents there may be below a run.
+	MaxDepth int
+	// MaxRepeats is how often a call may have the same result, with nothing new in between.
+	MaxRepeats int
 	// MaxResultBytes is how much of a result's text the model is shown.
 	MaxResultBytes int
 	// ContextTimeout bounds one call of a context provider.
@@ -38,8 +41,10 @@ type Limits struct {
 type Catalog interface {
 	// Agent returns the run's agent, on the builds that its setup pins.
 	Agent(ctx context.Context, r Run, setup Setup) (*Agent, error)
-	// Model returns a configured model by its key, or the default for "", and its full name.
-	Model(key string) (model loop.Model, name string, err error)
+	// Subagent returns the agent that a parent knows by this name.
+	Subagent(ctx context.Context, parent *Agent, name string) (*Agent, error)
+	// Chain returns a configured model by its key, or the default for "", and then its fallbacks.
+	Chain(key string) ([]Model, error)
 }
 
 // Engine runs agents over one store. It is safe for concurrent use.
@@ -60,6 +65,8 @@ type Engine struct {
 // NewEngine returns an engine.
 func NewEngine(store Store, catalog Catalog, limits Limits, redact Redactor) *Engine {
 	limits.MaxTurns = cmp.Or(limits.MaxTurns, 100)
+	limits.MaxDepth = cmp.Or(limits.MaxDepth, 3)
+	limits.MaxRepeats = cmp.Or(limits.MaxRepeats, 6)
 	limits.MaxResultBytes = cmp.Or(limits.MaxResultBytes, 100<<10)
 	limits.ContextTimeout = cmp.Or(limits.ContextTimeout, 5*time.Second)
 	return &Engine{
@@ -82,6 +89,10 @@ type Request struct {
 	SteeredFrom    string
 	IdempotencyKey string
 	MaxQueued      int
+
+	// id and parent are set for a subagent.
+	id     string
+	parent *Run
 }
 
 var conversationID = regexp.MustCompile(`^[\pL\pN][\pL\pN_.:@-]{0,127}$`)
@@ -92,7 +103,7 @@ func (e *Engine) Submit(ctx context.Context, agent *Agent, req Request) (Run, er
 		return Run{}, err
 	}
 	r := Run{
-		ID:             ids.New("run"),
+		ID:             cmp.Or(req.id, ids.New("run")),
 		ConversationID: cmp.Or(req.ConversationID, ids.New("conv")),
 		InstanceID:     cmp.Or(req.InstanceID, agent.Definition.Name),
 		Agent:          agent.Definition.Name,
@@ -108,8 +119,11 @@ func (e *Engine) Submit(ctx context.Context, agent *Agent, req Request) (Run, er
 		Event:          event.New(event.RunQueued, event.Run{SteeredFrom: req.SteeredFrom}),
 		IdempotencyKey: req.IdempotencyKey, MaxQueued: req.MaxQueued,
 	}
+	if s.Run.RootRunID = r.ID; req.parent != nil {
+		s.Run.ParentRunID, s.Run.RootRunID, s.ParentConversationID = req.parent.ID, req.parent.RootRunID, req.parent.ConversationID
+	}
 	if req.IdempotencyKey != "" {
-		s.Digest = Hash(event.Marshal([]any{req.ConversationID, r.InstanceID, req.Setup.Content, req.Setup.Context}))
+		s.Digest = Hash(event.Marshal([]any{req.ConversationID, r.InstanceID, req.Setup.Content, req.Setup.Context, req.SteeredFrom}))
 	}
 	for _, p := range agent.Plugins {
 		s.Setup.Builds = append(s.Setup.Builds, Build{Plugin: p.ID, Hash: p.Module.Hash, Home: p == agent.Home})
@@ -164,8 +178,11 @@ func (e *Engine) Execute(ctx context.Context, id string, approver Approver) erro
 	if err != nil {
 		return err
 	}
-	return e.work(ctx, claim, approver, func() bool { return false })
+	return e.work(ctx, claim, tree{approver: approver}, giveUp)
 }
+
+// giveUp is the persistence of a worker that someone waits for.
+func giveUp() bool { return false }
 
 // Cancel stops a run, in whichever process has it. A run that is over stays as it is.
 func (e *Engine) Cancel(ctx context.Context, id string) error {
@@ -185,7 +202,7 @@ func (e *Engine) enforceStop(ctx context.Context, id string) error {
 		stop(errStopped)
 		return nil
 	}
-	if err := e.Execute(ctx, id, nil); !errors.Is(err, ErrNotClaimable) {
+	if err := e.Execute(ctx, id, nil); !errors.Is(err, ErrNotClaimable) && !errors.Is(err, ErrLeaseLost) {
 		return err
 	}
 	return nil

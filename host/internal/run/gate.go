@@ -21,14 +21,14 @@ const requestPatience = 10 * time.Minute
 // suspension ends the loop of a run that must wait for an approval.
 type suspension struct {
 	approval Approval
-	// stored is set when the approval was asked for by an earlier worker.
+	// stored is set when the approval was asked for by an earlier worker, or by a subagent.
 	stored bool
 }
 
 func (s *suspension) Error() string { return "waiting for approval " + s.approval.ID }
 
-func (s *suspension) change() Change {
-	c := Change{Settle: &Settlement{Status: Waiting}}
+func (s *suspension) change(checkpoint *Checkpoint) Change {
+	c := Change{Settle: &Settlement{Status: Waiting}, Checkpoint: checkpoint}
 	if !s.stored {
 		c.Approval, c.Events = &s.approval, []event.Draft{s.approval.Event(event.ApprovalRequested)}
 	}
@@ -39,15 +39,21 @@ func (s *suspension) change() Change {
 // gate returns why a call may not run, or "" if it may. Its error is a
 // *suspension when the answer is not to be had now.
 func (w *worker) gate(ctx context.Context, tool Tool, call loop.Call) (denial string, err error) {
-	repeat := repeatsInterrupted(w.history, call) && !tool.Spec.ReadOnly && !tool.Spec.Idempotent
-	if !repeat && !tool.NeedsApproval() && !tool.Spec.ApprovalCheck {
-		return "", nil
+	ruling := w.consultPolicies(ctx, tool, call)
+	if err := context.Cause(ctx); err != nil || ruling.Decision == api.Deny {
+		return ruling.Reason, err
 	}
-	a, err := w.store.CallApproval(ctx, w.Run.ID, call.ID)
+	// insist is why a person must decide, whatever has been allowed for always.
+	insist := ruling.Reason
+	if repeatsInterrupted(w.history, call) && !tool.Spec.ReadOnly && !tool.Spec.Idempotent {
+		insist = "An earlier call with the same input was interrupted, and may have taken effect."
+	}
+	// An earlier worker may have asked for a reason that no longer holds, and the answer still counts.
+	a, err := w.store.CallApproval(ctx, w.Run.RootRunID, call.ID)
 	stored := err == nil
 	if errors.Is(err, ErrNotFound) {
 		var needed bool
-		if a, needed, err = w.newCallApproval(ctx, tool, call, repeat); !needed {
+		if a, needed, err = w.newCallApproval(ctx, tool, call, insist); !needed {
 			return "", err
 		}
 	}
@@ -55,7 +61,7 @@ func (w *worker) gate(ctx context.Context, tool Tool, call loop.Call) (denial st
 		return "", err
 	}
 	if a.Status == ApprovalPending {
-		if w.approver == nil {
+		if w.tree.approver == nil {
 			return "", &suspension{approval: a, stored: stored}
 		}
 		if a, err = w.ask(ctx, a, stored); err != nil {
@@ -65,11 +71,10 @@ func (w *worker) gate(ctx context.Context, tool Tool, call loop.Call) (denial st
 	return a.denial("The call"), nil
 }
 
-func (w *worker) newCallApproval(ctx context.Context, tool Tool, call loop.Call, repeat bool) (a Approval, needed bool, err error) {
+func (w *worker) newCallApproval(ctx context.Context, tool Tool, call loop.Call, insist string) (a Approval, needed bool, err error) {
 	a = w.newApproval(ApproveCall, tool, call, call.Input, w.limits.ApprovalTimeout)
-	if repeat {
-		a.Why = "An earlier call with the same input was interrupted, and may have taken effect."
-		return a, true, nil
+	if a.Why = insist; insist != "" || !tool.NeedsApproval() && !tool.Spec.ApprovalCheck {
+		return a, insist != "", nil
 	}
 	if a.CanAllowAlways = !tool.Spec.AlwaysAsk; a.CanAllowAlways {
 		if allowed, err := w.store.AlwaysAllowed(ctx, a); allowed || err != nil {
@@ -95,9 +100,12 @@ func (w *worker) newCallApproval(ctx context.Context, tool Tool, call loop.Call,
 
 func (w *worker) newApproval(kind string, tool Tool, call loop.Call, input []byte, patience time.Duration) Approval {
 	a := Approval{
-		ID: ids.New("apr"), RunID: w.Run.ID, ConversationID: w.Run.ConversationID, CallID: call.ID, Kind: kind,
+		ID: ids.New("apr"), RunID: w.Run.RootRunID, ConversationID: w.tree.rootConversation, CallID: call.ID, Kind: kind,
 		Tool: tool.Name, Plugin: tool.Plugin.Name, PluginID: tool.Plugin.ID, Build: tool.Plugin.Module.Hash,
 		Input: input, Status: ApprovalPending, Version: 1, CreatedAt: time.Now(),
+	}
+	if w.Run.ParentRunID != "" {
+		a.SubagentRunID = w.Run.ID
 	}
 	if patience > 0 {
 		a.ExpiresAt = a.CreatedAt.Add(patience)
@@ -107,7 +115,7 @@ func (w *worker) newApproval(kind string, tool Tool, call loop.Call, input []byt
 
 // approveRequest pauses a call until a person has decided on one of its requests.
 func (w *worker) approveRequest(ctx context.Context, tool Tool, call loop.Call, request []byte) error {
-	if w.approver == nil && w.Run.OneShot {
+	if w.tree.approver == nil && w.Run.OneShot {
 		return refuse(api.CodeDenied, "the request needs approval and nobody can answer; run on a terminal, or with --yes")
 	}
 	a := w.newApproval(ApproveRequest, tool, call, request, requestPatience)
@@ -130,8 +138,8 @@ func (w *worker) ask(ctx context.Context, a Approval, stored bool) (Approval, er
 			return a, err
 		}
 	}
-	if w.approver != nil {
-		decision, err := w.approver(ctx, a)
+	if w.tree.approver != nil {
+		decision, err := w.tree.approver(ctx, a)
 		if err != nil {
 			return a, err
 		}

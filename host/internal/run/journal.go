@@ -116,7 +116,7 @@ func (j *journal) merge(c Change) {
 		p.Checkpoint = c.Checkpoint
 	}
 	// These come only with a commit, so none is pending.
-	p.Approval, p.Write, p.Settle = c.Approval, c.Write, c.Settle
+	p.Approval, p.Write, p.Settle, p.Compaction = c.Approval, c.Write, c.Settle, c.Compaction
 }
 
 // draftText makes an event of the first n bytes of the streamed text.

@@ -2,22 +2,38 @@ package run
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
+	"foundry/host/internal/compact"
 	"foundry/host/internal/event"
 	"foundry/host/internal/loop"
 )
 
-// requestRecord is a model request as it is stored. It names what the journal
+// Model is a configured model.
+type Model struct {
+	loop.Model
+	Name string
+	// Window is how many tokens a request may take, and zero if that is unknown.
+	Window int
+	// Price is nil if the config gives none.
+	Price *Price
+}
+
+// RequestRecord is a model request as it is stored. It names what the journal
 // holds already, so its size does not grow with the conversation.
-type requestRecord struct {
+type RequestRecord struct {
 	Model string `json:"model"`
-	// System, Tools and Context are the hashes of blobs.
+	// System, Tools, Context and Head are the hashes of blobs.
 	System  string `json:"system"`
 	Tools   string `json:"tools"`
 	Context string `json:"context,omitempty"`
-	// Messages is how many of the conversation's messages were sent, from the first.
-	Messages int `json:"messages"`
+	// The messages sent are those in Head, and then the conversation's own from
+	// the index From up to Messages.
+	Head     string `json:"head,omitempty"`
+	From     int    `json:"from"`
+	Messages int    `json:"messages"`
 }
 
 // replyRecord is a model's reply, or its failure, as it is stored.
@@ -26,38 +42,62 @@ type replyRecord struct {
 	Error string      `json:"error,omitempty"`
 }
 
-// tracedModel puts each request, its progress and its reply into the journal.
-type tracedModel struct {
-	*worker
-	model loop.Model
-	name  string
+// purposeCompaction marks a request for a summary, which is no turn of the run.
+const purposeCompaction = "compaction"
+
+// prompt is a request, and where its messages come from.
+type prompt struct {
+	loop.Request
+	head     []loop.Message
+	from, to int
+	purpose  string
 }
 
-func (t *tracedModel) Generate(ctx context.Context, req loop.Request) (loop.Reply, error) {
-	turn := t.Checkpoint.Turns + 1
-	t.journal.note(event.New(event.ModelStarted, event.Model{Turn: turn, Model: t.name, Record: t.recordRequest(req)}))
+// model returns the run's model, or the fallback that has taken over.
+func (w *worker) model() Model { return w.models[min(w.Checkpoint.Fallbacks, len(w.models)-1)] }
+
+// request asks the model. When that has used up its retries, the next takes over for the rest of the run.
+func (w *worker) request(ctx context.Context, p prompt) (loop.Reply, error) {
+	for {
+		reply, err := w.attempt(ctx, w.model(), p)
+		_, spent := errors.AsType[*budgetError](err)
+		if err == nil || spent || ctx.Err() != nil || errors.Is(err, loop.ErrContextOverflow) || w.Checkpoint.Fallbacks >= len(w.models)-1 {
+			return reply, err
+		}
+		w.Checkpoint.Fallbacks++
+		w.Checkpoint.Window = 0
+		data := event.Model{Turn: w.Checkpoint.Turns + 1, Model: w.model().Name, Error: err.Error()}
+		w.journal.add(Change{Events: []event.Draft{event.New(event.ModelFallback, data)}, Checkpoint: w.checkpoint()})
+	}
+}
+
+// attempt makes one request under the budget, and puts it, its progress and its reply into the journal.
+func (w *worker) attempt(ctx context.Context, m Model, p prompt) (loop.Reply, error) {
+	turns := 1
+	if p.purpose != "" {
+		turns = 0
+	}
+	if err := w.admit(ctx, m, turns); err != nil {
+		return loop.Reply{}, err
+	}
+	data := event.Model{Turn: w.Checkpoint.Turns + 1, Model: m.Name, Purpose: p.purpose, Record: w.recordRequest(m, p)}
+	w.journal.note(event.New(event.ModelStarted, data))
 
 	start := time.Now()
-	var firstToken time.Duration
-	req.OnProgress = func(p loop.Progress) {
-		if firstToken == 0 && (p.Kind == loop.ProgressText || p.Kind == loop.ProgressThinking) {
-			firstToken = time.Since(start)
+	// A retry is a request too, and a subagent beside this one may have spent the budget meanwhile.
+	p.MayRetry = w.tree.ledger.check
+	p.OnProgress = func(progress loop.Progress) {
+		if data.FirstTokenMS == 0 && (progress.Kind == loop.ProgressText || progress.Kind == loop.ProgressThinking) {
+			data.FirstTokenMS = event.Millis(time.Since(start))
 		}
-		switch p.Kind {
-		case loop.ProgressText:
-			t.journal.delta(turn, p.Text)
-		case loop.ProgressRetry:
-			t.journal.note(event.New(event.ModelRetry, event.Model{Turn: turn, Attempt: p.Attempt, DelayMS: event.Millis(p.Delay), Error: p.Text}))
-		case loop.ProgressWarning:
-			t.journal.note(event.New(event.ModelWarning, event.Model{Turn: turn, Message: p.Text}))
-		}
+		w.noteProgress(data.Turn, p.purpose, progress)
 	}
-	reply, err := t.model.Generate(ctx, req)
-	data := event.Model{Turn: turn, Model: t.name, DurationMS: event.Millis(time.Since(start))}
-	if err != nil {
+	reply, err := m.Generate(ctx, p.Request)
+	if data.DurationMS = event.Millis(time.Since(start)); err != nil {
+		w.tree.ledger.charge(Spend{Turns: -turns})
 		if ctx.Err() == nil {
-			data.Error, data.Record = err.Error(), t.journal.record(RecordReply, event.Marshal(replyRecord{Error: err.Error()}))
-			t.journal.note(event.New(event.ModelFailed, data))
+			data.Error, data.Record = err.Error(), w.journal.record(RecordReply, event.Marshal(replyRecord{Error: err.Error()}))
+			w.journal.note(event.New(event.ModelFailed, data))
 		}
 		return loop.Reply{}, err
 	}
@@ -66,22 +106,70 @@ func (t *tracedModel) Generate(ctx context.Context, req loop.Request) (loop.Repl
 	for _, call := range reply.Message.Calls {
 		data.Tools = append(data.Tools, call.Name)
 	}
-	data.Record = t.journal.record(RecordReply, event.Marshal(replyRecord{Reply: &reply}))
-	data.Text, data.Usage, data.FirstTokenMS = reply.Message.Text(), reply.Usage, event.Millis(firstToken)
-	t.Checkpoint.Turns, t.Checkpoint.Usage = turn, t.Checkpoint.Usage.Plus(reply.Usage)
-	t.stage(event.ModelCompleted, data)
+	spend := spendOf(m, p.Request, reply)
+	w.tree.ledger.charge(spend)
+	spend.Turns = turns
+	c := &w.Checkpoint
+	c.Turns, c.Usage, c.Spent = c.Turns+turns, c.Usage.Plus(reply.Usage), c.Spent.plus(spend)
+	data.Record = w.journal.record(RecordReply, event.Marshal(replyRecord{Reply: &reply}))
+	data.Text, data.Usage, data.Cost = reply.Message.Text(), reply.Usage, spend.KnownCost()
+	w.stage(event.ModelCompleted, data)
 	return reply, nil
 }
 
-func (t *tracedModel) recordRequest(req loop.Request) string {
-	record := requestRecord{
-		Model:    t.name,
-		System:   t.journal.record(RecordBlob, []byte(req.System)),
-		Tools:    t.journal.record(RecordBlob, event.Marshal(req.Tools)),
-		Messages: len(req.Messages),
+func (w *worker) admit(ctx context.Context, m Model, turns int) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
 	}
-	if len(req.Context) > 0 {
-		record.Context = t.journal.record(RecordBlob, event.Marshal(req.Context))
+	if err := w.tree.ledger.budget.Check(m); err != nil {
+		return err
 	}
-	return t.journal.record(RecordRequest, event.Marshal(record))
+	return w.tree.ledger.admit(turns)
+}
+
+// Check refuses a model whose spending the budget could not count.
+func (b Budget) Check(m Model) error {
+	if b.Cost > 0 && m.Price == nil {
+		return fmt.Errorf("there is a cost budget, but the model %s has no price; give it price = { input = N, output = N }, for a million tokens, under [models] in foundry.toml", m.Name)
+	}
+	return nil
+}
+
+func spendOf(m Model, req loop.Request, reply loop.Reply) Spend {
+	usage := reply.Usage
+	if usage == nil {
+		usage = &loop.Usage{InputTokens: int64(compact.Tokens(req)), OutputTokens: int64(compact.MessageTokens(reply.Message))}
+	}
+	spend := Spend{Tokens: usage.InputTokens + usage.OutputTokens, Unpriced: m.Price == nil || reply.Usage == nil}
+	if m.Price != nil {
+		spend.Cost = m.Price.of(*usage)
+	}
+	return spend
+}
+
+func (w *worker) noteProgress(turn int, purpose string, p loop.Progress) {
+	switch {
+	case p.Kind == loop.ProgressText && purpose == "":
+		w.journal.delta(turn, p.Text)
+	case p.Kind == loop.ProgressRetry:
+		w.journal.note(event.New(event.ModelRetry, event.Model{Turn: turn, Purpose: purpose, Attempt: p.Attempt, DelayMS: event.Millis(p.Delay), Error: p.Text}))
+	case p.Kind == loop.ProgressWarning:
+		w.journal.note(event.New(event.ModelWarning, event.Model{Turn: turn, Purpose: purpose, Message: p.Text}))
+	}
+}
+
+func (w *worker) recordRequest(m Model, p prompt) string {
+	record := RequestRecord{
+		Model:  m.Name,
+		System: w.journal.record(RecordBlob, []byte(p.System)),
+		Tools:  w.journal.record(RecordBlob, event.Marshal(p.Tools)),
+		From:   p.from, Messages: p.to,
+	}
+	if len(p.Context) > 0 {
+		record.Context = w.journal.record(RecordBlob, event.Marshal(p.Context))
+	}
+	if len(p.head) > 0 {
+		record.Head = w.journal.record(RecordBlob, event.Marshal(p.head))
+	}
+	return w.journal.record(RecordRequest, event.Marshal(record))
 }

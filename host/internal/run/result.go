@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"foundry/host/internal/loop"
 	"foundry/sdk/api"
 )
 
@@ -15,12 +16,12 @@ const (
 	maxImages     = 20
 )
 
-// readResult decodes a plugin's output, and cuts its text at the limit.
-func readResult(output []byte, limit int) ([]api.Content, error) {
+// readResult decodes a plugin's output.
+func readResult(output []byte) (loop.Result, error) {
 	var result api.Result
 	if len(output) > 0 {
 		if err := json.Unmarshal(output, &result); err != nil {
-			return nil, fmt.Errorf(`the plugin's output is not a result such as {"content":[{"type":"text","text":"..."}]}: %w`, err)
+			return loop.Result{}, fmt.Errorf(`the plugin's output is not a result such as {"content":[{"type":"text","text":"..."}]}: %w`, err)
 		}
 	}
 	var content, images []api.Content
@@ -44,10 +45,7 @@ func readResult(output []byte, limit int) ([]api.Content, error) {
 			content = append(content, api.Text(fmt.Sprintf("[Content of the unknown type %.40q was left out.]", c.Type))...)
 		}
 	}
-	if text := api.PlainText(content); len(text) > limit {
-		content = api.Text(cut(text, limit))
-	}
-	return append(content, images...), nil
+	return loop.Result{Content: append(content, images...), Pinned: result.Pin}, nil
 }
 
 // imageContent returns an image as content. Its type is read from its bytes, since a
@@ -76,5 +74,5 @@ func cut(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
-	return fmt.Sprintf("%s\n[Cut: this is the first %d of %d bytes. Ask for less at a time.]", strings.ToValidUTF8(text[:limit], ""), limit, len(text))
+	return fmt.Sprintf("%s\n[Cut: this is the first %d of %d bytes.]", strings.ToValidUTF8(text[:limit], ""), limit, len(text))
 }

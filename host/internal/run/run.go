@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"time"
 
+	"foundry/host/internal/compact"
 	"foundry/host/internal/loop"
 	"foundry/sdk/api"
 )
@@ -44,12 +45,18 @@ type Run struct {
 	Owner          string `json:"owner,omitempty"`
 	Status         Status `json:"status"`
 	// Message is the text of the user's message.
-	Message     string      `json:"message"`
-	Output      string      `json:"output"`
-	Error       string      `json:"error,omitempty"`
-	Turns       int         `json:"turns"`
-	Usage       *loop.Usage `json:"usage,omitempty"`
-	SteeredFrom string      `json:"steeredFrom,omitempty"`
+	Message string `json:"message"`
+	Output  string `json:"output"`
+	Error   string `json:"error,omitempty"`
+	Turns   int    `json:"turns"`
+	// Usage and Cost include the subagents that have finished. Each is absent if it was not measured.
+	Usage *loop.Usage `json:"usage,omitempty"`
+	Cost  *float64    `json:"cost,omitempty"`
+	// ParentRunID is set for a subagent. RootRunID is the run's own id for any other.
+	ParentRunID string     `json:"parentRunId,omitempty"`
+	RootRunID   string     `json:"rootRunId"`
+	Checkpoint  Checkpoint `json:"-"`
+	SteeredFrom string     `json:"steeredFrom,omitempty"`
 	// OneShot marks a run of the command line, which no server adopts.
 	OneShot bool `json:"oneShot,omitempty"`
 	// Orphaned marks a running run whose worker has died.
@@ -62,6 +69,8 @@ type Run struct {
 // Setup is what a run was submitted with, and never changes. It is a stored format.
 type Setup struct {
 	Content []api.Content `json:"content"`
+	// Pin keeps the message word for word in later runs, when the conversation is compacted.
+	Pin bool `json:"pin,omitempty"`
 	// Earlier are messages that a client kept for itself, with which the conversation begins.
 	Earlier []loop.Message `json:"earlier,omitempty"`
 	// Call, if set, is made in place of asking a model.
@@ -90,6 +99,20 @@ type Checkpoint struct {
 	OpenCall string `json:"openCall,omitempty"`
 	// Effects are those that the open call has begun.
 	Effects []string `json:"effects,omitempty"`
+	// Delegated holds the runs of the subagents that have no result yet, by call.
+	Delegated map[string]string `json:"delegated,omitempty"`
+
+	Spent Spend `json:"spent,omitzero"`
+	// Active is how long the run has had a worker.
+	Active time.Duration `json:"active,omitempty"`
+	// Fallbacks counts the models that have been given up.
+	Fallbacks int `json:"fallbacks,omitempty"`
+	// Window is the context window that an overflow has shown, in estimated tokens.
+	Window int `json:"window,omitempty"`
+	// Task is the index of the user's message in the history.
+	Task        int      `json:"task,omitempty"`
+	Corrections int      `json:"corrections,omitempty"`
+	Repeats     []Repeat `json:"repeats,omitempty"`
 }
 
 // Lease is a worker's hold on a run. Every write checks its epoch.
@@ -105,6 +128,7 @@ type Claim struct {
 	Setup      Setup
 	Assembly   *api.Assembly // nil until the run has been assembled
 	Checkpoint Checkpoint
+	Compaction compact.State
 	// Stop is set when someone has asked for the run to be cancelled.
 	Stop bool
 }

@@ -44,7 +44,7 @@ func (e *Engine) Serve(ctx context.Context, pool Pool) {
 			slots <- struct{}{}
 			workers.Go(func() {
 				persist := func() bool { return pause(ctx, sweepInterval) }
-				if err := e.work(runs, claim, nil, persist); err != nil && !errors.Is(err, ErrLeaseLost) {
+				if err := e.work(runs, claim, tree{}, persist); err != nil && !errors.Is(err, ErrLeaseLost) {
 					pool.Log.Error("cannot store how a run ended", "run", claim.Run.ID, "error", err)
 				}
 				<-slots

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"foundry/host/internal/compact"
 	"foundry/host/internal/event"
 	"foundry/host/internal/loop"
 	"foundry/sdk/api"
@@ -30,25 +31,30 @@ type Runs interface {
 	// Claim leases a run that is first in its conversation or is to be stopped,
 	// and is queued or has lost its worker. Else it returns ErrNotClaimable.
 	Claim(ctx context.Context, id string) (Claim, error)
+	// ClaimChild leases a subagent's run that is queued or running, on the strength of its parent's lease.
+	ClaimChild(ctx context.Context, parent Lease, id string) (Claim, error)
 	// Claimable lists runs that a server could claim now, oldest first.
 	Claimable(ctx context.Context, limit int) ([]string, error)
 	// Commit applies a change in one transaction, and renews the lease. It reports
 	// whether a stop has been asked for.
 	Commit(ctx context.Context, lease Lease, c *Change) (stop bool, err error)
-	// RequestStop marks a run to be cancelled, and cancels its pending approvals.
+	// RequestStop marks a run and its subagents to be cancelled, and cancels their pending approvals.
 	RequestStop(ctx context.Context, id string) error
 	History(ctx context.Context, conversationID string) ([]loop.Message, error)
+	Record(ctx context.Context, hash string) ([]byte, error)
 	// LeaseTime is how long a lease lasts unless it is renewed.
 	LeaseTime() time.Duration
 }
 
 // Submission is a run to be queued.
 type Submission struct {
-	Run           Run
-	Setup         Setup
-	Modules       []Record
-	Subscriptions []Subscription
-	Event         event.Draft
+	Run   Run
+	Setup Setup
+	// ParentConversationID is set for a subagent, whose conversation goes when that one does.
+	ParentConversationID string
+	Modules              []Record
+	Subscriptions        []Subscription
+	Event                event.Draft
 	// IdempotencyKey is scoped to the owner. Digest tells a repeat from a reuse.
 	IdempotencyKey, Digest string
 	// MaxQueued refuses the run with ErrQueueFull when that many are queued. Zero is no bound.
@@ -62,6 +68,7 @@ type Change struct {
 	Records    []Record
 	Assembly   *api.Assembly
 	Checkpoint *Checkpoint
+	Compaction *compact.State
 	// Approval is a new, pending one.
 	Approval *Approval
 	Write    *StateWrite

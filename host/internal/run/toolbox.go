@@ -2,8 +2,8 @@ package run
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -13,47 +13,77 @@ import (
 	"foundry/sdk/api"
 )
 
-// Tools implements [loop.Toolbox].
-func (w *worker) Tools() []loop.Tool {
-	var tools []loop.Tool
+// offered returns the tools that the model may call now.
+func (w *worker) offered() []Tool {
+	var tools []Tool
 	for _, t := range w.agent.Tools {
-		if slices.Contains(w.Assembly.Tools, t.Name) {
-			tools = append(tools, loop.Tool{Name: t.Name, Description: t.Spec.Description, InputSchema: t.Spec.InputSchema})
+		if slices.Contains(w.Assembly.Tools, t.Name) && (!t.subagent || w.tree.depth < w.limits.MaxDepth) {
+			tools = append(tools, t)
 		}
+	}
+	if w.hasCutResult() {
+		tools = append(tools, resultReader)
 	}
 	return tools
 }
 
-// Call implements [loop.Toolbox]: it validates, recovers or gets approval, and
-// only then runs the tool.
+// Tools implements [loop.Toolbox].
+func (w *worker) Tools() []loop.Tool {
+	var tools []loop.Tool
+	for _, t := range w.offered() {
+		tools = append(tools, loop.Tool{Name: t.Name, Description: t.Spec.Description, InputSchema: t.Spec.InputSchema})
+	}
+	return tools
+}
+
+// Call implements [loop.Toolbox].
 func (w *worker) Call(ctx context.Context, call loop.Call) (loop.Result, error) {
+	result, err := w.dispatch(ctx, call)
+	if err == nil {
+		w.Checkpoint.countRepeat(call, result)
+	}
+	return result, err
+}
+
+// dispatch recovers a call, or validates it and gets approval, and only then runs it.
+func (w *worker) dispatch(ctx context.Context, call loop.Call) (loop.Result, error) {
 	tool, problem := w.validate(call)
 	switch {
+	case w.Checkpoint.Delegated[call.ID] != "":
+		return w.delegate(ctx, call)
 	case w.Checkpoint.OpenCall == call.ID && (problem != "" || !tool.Spec.ReadOnly && !tool.Spec.Idempotent):
 		// An earlier worker started this call and died.
-		w.interrupted = true
-		return w.fail(call, event.Tool{Reason: event.ReasonInterrupted, Error: w.unknownOutcome()}), nil
+		result := w.fail(call, event.Tool{Reason: event.ReasonInterrupted, Error: w.unknownOutcome()})
+		result.Interrupted = true
+		return result, nil
 	case problem != "":
 		return w.fail(call, event.Tool{Reason: event.ReasonInvalid, Error: problem, Input: call.Input}), nil
 	}
-	denial, err := w.gate(ctx, tool, call)
-	switch {
+	switch denial, err := w.gate(ctx, tool, call); {
 	case err != nil:
 		return loop.Result{}, err
 	case denial != "":
 		return w.fail(call, event.Tool{Reason: event.ReasonDenied, Error: denial, Input: call.Input}), nil
+	case tool.subagent:
+		return w.delegate(ctx, call)
+	default:
+		return w.execute(ctx, tool, call)
 	}
-	return w.execute(ctx, tool, call)
 }
 
 // validate returns the call's tool, and what the model must put right, if anything.
 func (w *worker) validate(call loop.Call) (tool Tool, problem string) {
-	tool, ok := w.agent.tool(call.Name)
+	var names []string
+	for _, t := range w.offered() {
+		if names = append(names, t.Name); t.Name == call.Name {
+			tool = t
+		}
+	}
 	switch {
-	case len(w.Assembly.Tools) == 0:
+	case len(names) == 0:
 		return tool, fmt.Sprintf("There is no tool named %.100q. This agent has no tools.", call.Name)
-	case !ok || !slices.Contains(w.Assembly.Tools, call.Name):
-		return tool, fmt.Sprintf("There is no tool named %.100q. The tools are: %s.", call.Name, strings.Join(w.Assembly.Tools, ", "))
+	case tool.Plugin == nil:
+		return tool, fmt.Sprintf("There is no tool named %.100q. The tools are: %s.", call.Name, strings.Join(names, ", "))
 	case call.Invalid != "":
 		return tool, call.Invalid
 	}
@@ -68,57 +98,77 @@ func (w *worker) validate(call loop.Call) (tool Tool, problem string) {
 }
 
 func (w *worker) execute(ctx context.Context, tool Tool, call loop.Call) (loop.Result, error) {
-	w.Checkpoint.OpenCall, w.Checkpoint.Effects = call.ID, nil
+	// The effects of an earlier attempt at this call stay listed.
+	w.Checkpoint.OpenCall = call.ID
 	started := event.New(event.ToolStarted, event.Tool{CallID: call.ID, Tool: call.Name, Plugin: tool.Plugin.Name, Input: call.Input})
 	if err := w.journal.commit(ctx, Change{Events: []event.Draft{started}, Checkpoint: w.checkpoint()}); err != nil {
 		return loop.Result{}, err
 	}
 	start := time.Now()
+	result, err := w.perform(ctx, tool, call)
+	data := event.Tool{DurationMS: event.Millis(time.Since(start))}
+	switch {
+	case err == nil:
+		return w.succeed(call, data, result), nil
+	case ctx.Err() != nil:
+		return loop.Result{}, context.Cause(ctx)
+	}
+	data.Reason, data.Error, data.Stack = event.ReasonError, cut(err.Error(), w.resultLimit()), StackOf(err)
+	if isCrash(err) {
+		data.Reason, data.Error = event.ReasonCrashed, data.Error+w.effectsBegun()
+	}
+	return w.fail(call, data), nil
+}
+
+func (w *worker) perform(ctx context.Context, tool Tool, call loop.Call) (loop.Result, error) {
+	switch {
+	case tool.Plugin == builtins && tool.Name == readResultTool:
+		text, err := w.readStored(ctx, call.Input)
+		return loop.Result{Content: api.Text(text)}, err
+	case tool.Plugin == builtins:
+		var in struct{ Name string }
+		_ = json.Unmarshal(call.Input, &in) // the schema has passed it
+		s, _ := find(w.agent.skills, in.Name)
+		return w.fit(loop.Result{Content: w.loadSkill(s), Pinned: true}), nil
+	}
 	output, err := w.invoke(ctx, api.Call{Kind: api.KindTool, Name: tool.Spec.Name, Input: call.Input}, &callHost{
 		plugin: tool.Plugin, callID: call.ID, readOnly: tool.Spec.ReadOnly,
 		intend:  w.intend,
 		approve: func(ctx context.Context, request []byte) error { return w.approveRequest(ctx, tool, call, request) },
 	})
-	if err != nil && ctx.Err() != nil {
-		return loop.Result{}, context.Cause(ctx)
-	}
-	limit := w.limits.MaxResultBytes
-	if w.Setup.Call != nil {
-		limit = math.MaxInt // no model reads it
-	}
-	var content []api.Content
-	if err == nil {
-		content, err = readResult(output, limit)
-	}
-	data := event.Tool{DurationMS: event.Millis(time.Since(start))}
 	if err != nil {
-		data.Reason, data.Error, data.Stack = event.ReasonError, cut(err.Error(), limit), StackOf(err)
-		if isCrash(err) {
-			data.Reason, data.Error = event.ReasonCrashed, data.Error+w.effectsBegun()
-		}
-		return w.fail(call, data), nil
+		return loop.Result{}, err
 	}
-	text := api.PlainText(content)
-	data.CallID, data.Tool, data.Plugin, data.Output = call.ID, call.Name, tool.Plugin.Name, &text
-	for _, c := range content {
+	result, err := readResult(output)
+	return w.fit(result), err
+}
+
+// succeed stages the event of a call that has its result.
+func (w *worker) succeed(call loop.Call, data event.Tool, result loop.Result) loop.Result {
+	data.Output, data.Record = new(api.PlainText(result.Content)), result.Whole
+	for _, c := range result.Content {
 		if c.Type == api.ContentImage {
 			data.Images++
 		}
 	}
-	w.stage(event.ToolCompleted, data)
-	return loop.Result{Content: content}, nil
+	w.stageTool(event.ToolCompleted, call, data)
+	return result
 }
 
 // fail stages the event of a failed call, and returns its result.
 func (w *worker) fail(call loop.Call, data event.Tool) loop.Result {
+	w.stageTool(event.ToolFailed, call, data)
+	return loop.Failure(data.Error)
+}
+
+func (w *worker) stageTool(eventType string, call loop.Call, data event.Tool) {
 	data.CallID, data.Tool = call.ID, call.Name
 	if w.agent != nil {
 		if tool, ok := w.agent.tool(call.Name); ok {
 			data.Plugin = tool.Plugin.Name
 		}
 	}
-	w.stage(event.ToolFailed, data)
-	return loop.Failure(data.Error)
+	w.stage(eventType, data)
 }
 
 // abandon answers a call that is open when its run ends.
@@ -126,8 +176,9 @@ func (w *worker) abandon(call loop.Call) loop.Result {
 	if call.ID != w.Checkpoint.OpenCall {
 		return w.fail(call, event.Tool{Reason: event.ReasonNotStarted, Error: "The run ended before this call started, so it did not run."})
 	}
-	w.interrupted = len(w.Checkpoint.Effects) > 0
-	return w.fail(call, event.Tool{Reason: event.ReasonInterrupted, Error: w.unknownOutcome()})
+	result := w.fail(call, event.Tool{Reason: event.ReasonInterrupted, Error: w.unknownOutcome()})
+	result.Interrupted = len(w.Checkpoint.Effects) > 0
+	return result
 }
 
 func (w *worker) unknownOutcome() string {

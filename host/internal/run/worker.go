@@ -1,9 +1,11 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -18,15 +20,17 @@ import (
 type worker struct {
 	*Engine
 	Claim
-	approver Approver
+	tree   tree
+	models []Model
+	// claimed is when this worker took the run.
+	claimed  time.Time
 	journal  *journal
 	agent    *Agent
 	sessions map[*Plugin]Session
 	history  []loop.Message
 	// staged commits with the next message, so that no event tells of a message
 	// that a crash then loses.
-	staged      []event.Draft
-	interrupted bool
+	staged []event.Draft
 
 	mu sync.Mutex
 	// broken is the first write that failed. Nothing after it is written, since
@@ -38,23 +42,22 @@ type worker struct {
 
 // work runs a claim. While not even its failure can be stored, it tries again for
 // as long as persist, which waits, says so.
-func (e *Engine) work(parent context.Context, claim Claim, approver Approver, persist func() bool) error {
+func (e *Engine) work(parent context.Context, claim Claim, t tree, persist func() bool) error {
 	ctx, stop := context.WithCancelCause(parent)
 	defer stop(nil)
 	e.mu.Lock()
 	e.workers[claim.Run.ID] = stop
 	e.mu.Unlock()
 
-	w := &worker{Engine: e, Claim: claim, approver: approver, sessions: map[*Plugin]Session{}, durable: claim.Checkpoint}
+	w := &worker{Engine: e, Claim: claim, tree: t, claimed: time.Now(), sessions: map[*Plugin]Session{}}
+	w.durable, w.tree.rootConversation = *w.checkpoint(), cmp.Or(t.rootConversation, claim.Run.ConversationID)
 	w.journal = &journal{
 		redact: e.redact, failed: stop,
 		write: func(ctx context.Context, c *Change) error { return w.write(ctx, c, stop) },
 	}
 	endHeartbeat := every(e.store.LeaseTime()/4, func() { _ = w.write(context.Background(), &Change{}, stop) })
 	answer, err := w.proceed(ctx)
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
+	err = causeOf(ctx, err)
 	for _, session := range w.sessions {
 		session.Close()
 	}
@@ -126,23 +129,37 @@ func (w *worker) proceed(ctx context.Context) (answer string, err error) {
 	if w.Stop {
 		return "", errStopped
 	}
-	if w.Run.StartedAt.IsZero() {
-		w.Run.StartedAt = time.Now()
-		said := append(slices.Clip(w.Setup.Earlier), loop.Message{Role: loop.RoleUser, Content: w.Setup.Content})
-		w.history = append(w.history, said...)
-		w.journal.add(Change{Messages: said, Events: []event.Draft{event.New(event.RunStarted, event.Run{Message: w.Run.Message})}})
-	} else {
-		w.journal.note(event.New(event.RunResumed, event.Run{}))
-	}
 	if w.agent, err = w.catalog.Agent(ctx, w.Run, w.Setup); err != nil {
 		return "", err
+	}
+	if w.Run.ParentRunID == "" {
+		var release context.CancelFunc
+		if ctx, release, err = w.openLedger(ctx); err != nil {
+			return "", err
+		}
+		defer release()
+		defer func() { err = causeOf(ctx, err) }()
+	}
+	if !w.Run.StartedAt.IsZero() {
+		w.journal.note(event.New(event.RunResumed, event.Run{}))
+	} else if answer, err := w.open(ctx); err != nil {
+		return "", err
+	} else if answer != nil {
+		return *answer, nil
 	}
 	l, err := w.newLoop(ctx)
 	if err != nil {
 		return "", err
 	}
-	reply, err := l.Run(ctx)
-	return reply.Text(), err
+	return w.answer(ctx, l)
+}
+
+// causeOf returns why the context ended in place of an error that came of that.
+func causeOf(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
 }
 
 // Messages implements [loop.Transcript].
@@ -152,12 +169,10 @@ func (w *worker) Messages() []loop.Message { return w.history }
 // followed at once by the commit of its first call, or of the run's end.
 func (w *worker) Append(ctx context.Context, m loop.Message) error {
 	if m.Role == loop.RoleTool {
-		m.Interrupted, w.interrupted = w.interrupted, false
 		w.Checkpoint.OpenCall, w.Checkpoint.Effects = "", nil
 	}
 	w.history = append(w.history, m)
-	change := Change{Events: w.staged, Messages: []loop.Message{m}, Checkpoint: w.checkpoint()}
-	w.staged = nil
+	change := Change{Events: w.takeStaged(), Messages: []loop.Message{m}, Checkpoint: w.checkpoint()}
 	if m.Role == loop.RoleTool {
 		return w.journal.commit(ctx, change)
 	}
@@ -169,71 +184,18 @@ func (w *worker) stage(eventType string, data any) {
 	w.staged = append(w.staged, event.New(eventType, data))
 }
 
+func (w *worker) takeStaged() []event.Draft {
+	staged := w.staged
+	w.staged = nil
+	return staged
+}
+
 // checkpoint returns a copy, which the journal may write while the worker goes on.
 func (w *worker) checkpoint() *Checkpoint {
 	c := w.Checkpoint
-	c.Effects = slices.Clone(c.Effects)
+	c.Effects, c.Repeats, c.Delegated = slices.Clone(c.Effects), slices.Clone(c.Repeats), maps.Clone(c.Delegated)
+	c.Active += time.Since(w.claimed)
 	return &c
-}
-
-// settle leaves the run as the loop's end calls for.
-func (w *worker) settle(ctx context.Context, answer string, cause error) error {
-	if wait, ok := errors.AsType[*suspension](cause); ok {
-		return w.journal.commit(ctx, wait.change())
-	}
-	if errors.Is(cause, errHandOver) {
-		return w.journal.commit(ctx, Change{Settle: &Settlement{Status: Queued}})
-	}
-	return w.finish(ctx, answer, cause)
-}
-
-// failFromStore ends a run after a write has failed, as on a full disk. The
-// worker's picture is then ahead of the store's, so it goes by the store's.
-func (w *worker) failFromStore(ctx context.Context, cause error, persist func() bool) error {
-	w.Engine.mu.Lock()
-	w.unsaved[w.Run.ID] = cause
-	w.Engine.mu.Unlock()
-	defer func() {
-		w.Engine.mu.Lock()
-		delete(w.unsaved, w.Run.ID)
-		w.Engine.mu.Unlock()
-	}()
-	for {
-		var err error
-		w.broken, w.staged, w.Checkpoint = nil, nil, w.durable
-		if w.history, err = w.store.History(ctx, w.Run.ConversationID); err == nil {
-			err = w.finish(ctx, "", cause)
-		}
-		if err == nil || errors.Is(err, ErrLeaseLost) || !persist() {
-			return err
-		}
-	}
-}
-
-// finish gives every open call a result, and ends the run.
-func (w *worker) finish(ctx context.Context, answer string, cause error) error {
-	change := Change{Settle: &Settlement{}}
-	// The open calls of a run that never started belong to the run ahead of it.
-	if !w.Run.StartedAt.IsZero() {
-		for _, call := range loop.OpenCalls(w.history) {
-			m := w.abandon(call).Message(call.ID)
-			m.Interrupted, w.interrupted = w.interrupted, false
-			change.Messages = append(change.Messages, m)
-		}
-	}
-	outcome := event.Outcome{Turns: w.Checkpoint.Turns, Usage: w.Checkpoint.Usage, DurationMS: event.Millis(time.Since(w.Run.CreatedAt))}
-	switch {
-	case cause == nil:
-		change.Settle.Status, change.Settle.Output, outcome.Output = Completed, answer, &answer
-	case errors.Is(cause, errStopped) || errors.Is(cause, context.Canceled):
-		change.Settle.Status = Cancelled
-	default:
-		change.Settle.Status, change.Settle.Error = Failed, cause.Error()
-		outcome.Error, outcome.Stack = cause.Error(), StackOf(cause)
-	}
-	w.stage("run."+string(change.Settle.Status), outcome)
-	change.Events, change.Checkpoint = w.staged, &Checkpoint{Turns: outcome.Turns, Usage: outcome.Usage}
-	return w.journal.commit(ctx, change)
 }
 
 // invoke calls a part of a plugin, on the run's own session with it.

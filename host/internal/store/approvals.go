@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,13 +12,13 @@ import (
 )
 
 const selectApproval = `
-	SELECT id, run_id, conversation_id, call_id, kind, tool, plugin, plugin_id, build, why, can_always, status, version,
+	SELECT id, run_id, COALESCE(NULLIF(asker_id, run_id), ''), conversation_id, call_id, kind, tool, plugin, plugin_id, build, why, can_always, status, version,
 	       decision, reason, decided_by, created_at, expires_at, decided_at, input
 	FROM approvals`
 
 func scanApproval(row scanner) (run.Approval, error) {
 	var a run.Approval
-	err := row.Scan(&a.ID, &a.RunID, &a.ConversationID, &a.CallID, &a.Kind, &a.Tool, &a.Plugin, &a.PluginID, &a.Build, &a.Why,
+	err := row.Scan(&a.ID, &a.RunID, &a.SubagentRunID, &a.ConversationID, &a.CallID, &a.Kind, &a.Tool, &a.Plugin, &a.PluginID, &a.Build, &a.Why,
 		&a.CanAllowAlways, &a.Status, &a.Version, &a.Decision, &a.Reason, &a.DecidedBy,
 		stamp{&a.CreatedAt}, stamp{&a.ExpiresAt}, stamp{&a.DecidedAt}, decoded{&a.Input})
 	return a, err
@@ -31,6 +32,11 @@ func (s *Store) Approval(_ context.Context, id string) (run.Approval, error) {
 // CallApproval implements [run.Approvals].
 func (s *Store) CallApproval(_ context.Context, runID, callID string) (run.Approval, error) {
 	return scanApproval(s.read.row(selectApproval+` WHERE run_id = $1 AND call_id = $2 AND kind = $3`, runID, callID, run.ApproveCall))
+}
+
+// PendingApproval implements [run.Approvals].
+func (s *Store) PendingApproval(_ context.Context, runID string) (run.Approval, error) {
+	return scanApproval(s.read.row(selectApproval+` WHERE run_id = $1 AND +status = 'pending' ORDER BY number LIMIT 1`, runID))
 }
 
 // ApprovalQuery selects approvals. Fields that are empty select everything.
@@ -82,10 +88,10 @@ func (t *tx) addApproval(a *run.Approval) error {
 	}
 	return t.exec(`
 		INSERT INTO approvals (id, run_id, conversation_id, call_id, kind, tool, plugin, plugin_id, build, why, can_always,
-		                       status, version, created_at, expires_at, input)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)`,
+		                       status, version, created_at, expires_at, input, asker_id)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
 		a.ID, a.RunID, a.ConversationID, a.CallID, a.Kind, a.Tool, a.Plugin, a.PluginID, a.Build, a.Why, flag(a.CanAllowAlways),
-		a.Status, a.Version, micros(a.CreatedAt), micros(a.ExpiresAt), string(a.Input))
+		a.Status, a.Version, micros(a.CreatedAt), micros(a.ExpiresAt), string(a.Input), cmp.Or(a.SubagentRunID, a.RunID))
 }
 
 // Decide implements [run.Approvals].
@@ -125,10 +131,14 @@ func (t *tx) resolve(a *run.Approval, status run.ApprovalStatus) error {
 		a.ID, a.Status, a.Version, a.Decision, flag(a.Decision == run.AllowAlways), a.Reason, a.DecidedBy, micros(t.now)); err != nil {
 		return err
 	}
-	if err := t.addEvents(a.RunID, false, a.Event(event.ApprovalResolved)); err != nil {
+	resolved := a.Event(event.ApprovalResolved)
+	if t.redact != nil {
+		resolved.Data = t.redact(resolved.Data)
+	}
+	if err := t.addEvents(a.RunID, false, resolved); err != nil {
 		return err
 	}
-	return t.wake(a.RunID)
+	return t.wake(cmp.Or(a.SubagentRunID, a.RunID))
 }
 
 func (t *tx) resolveAll(status run.ApprovalStatus, where string, args ...any) error {
@@ -140,7 +150,7 @@ func (t *tx) resolveAll(status run.ApprovalStatus, where string, args ...any) er
 }
 
 func (t *tx) cancelApprovals(runID string) error {
-	return t.resolveAll(run.ApprovalCancelled, ` WHERE run_id = $1 AND status = 'pending'`, runID)
+	return t.resolveAll(run.ApprovalCancelled, ` WHERE asker_id = $1 AND status = 'pending'`, runID)
 }
 
 // ExpireApprovals implements [run.Approvals].

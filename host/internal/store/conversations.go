@@ -44,9 +44,9 @@ type ConversationQuery struct {
 	Limit                    int
 }
 
-// Conversations lists conversations, the last used first.
+// Conversations lists conversations other than subagents', the last used first.
 func (s *Store) Conversations(_ context.Context, q ConversationQuery) ([]Conversation, error) {
-	var f filter
+	f := filter{conditions: []string{"+parent_id = ''"}}
 	f.equal("instance_id", q.InstanceID)
 	f.equal("agent", q.Agent)
 	f.equal("owner", q.Owner)
@@ -92,6 +92,13 @@ func (s *Store) DeleteConversation(ctx context.Context, id string) error {
 }
 
 func (t *tx) deleteConversation(id string) error {
+	children, err := list(t.statements, scanValue[string], `SELECT id FROM conversations WHERE parent_id = $1 AND parent_id <> ''`, id)
+	for i := 0; i < len(children) && err == nil; i++ {
+		err = t.deleteConversation(children[i])
+	}
+	if err != nil {
+		return err
+	}
 	for _, statement := range []string{
 		`DELETE FROM records
 		 WHERE hash IN (SELECT hash FROM run_records JOIN runs ON runs.id = run_id WHERE conversation_id = $1)

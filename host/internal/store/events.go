@@ -47,7 +47,12 @@ func (s *Store) Events(ctx context.Context, q event.Query) (event.Page, error) {
 	f.add("e.sequence > ?", q.After)
 	f.add("e.sequence <= ?", newest)
 	f.equal("e.run_id", q.RunID)
-	f.equal("r.conversation_id", q.ConversationID)
+	if q.RootRunID != "" {
+		f.add("e.run_id IN (SELECT id FROM runs WHERE root_id = ?)", q.RootRunID)
+	}
+	if q.ConversationID != "" {
+		f.add("e.run_id IN (SELECT id FROM runs WHERE conversation_id = ?)", q.ConversationID)
+	}
 	f.equal("r.owner", q.Owner)
 	if len(q.Categories) > 0 {
 		f.add("e.category IN (SELECT value FROM json_each(?))", string(event.Marshal(q.Categories)))
@@ -75,7 +80,7 @@ func (s *Store) Events(ctx context.Context, q event.Query) (event.Page, error) {
 func (t *tx) addEvents(runID string, aside bool, drafts ...event.Draft) error {
 	for _, e := range drafts {
 		if err := t.exec(`INSERT INTO events (id, run_id, time, type, category, aside, data) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-			e.ID, runID, micros(e.Time), e.Type, event.Category(e.Type), flag(aside), string(e.Data)); err != nil {
+			e.ID, cmp.Or(e.RunID, runID), micros(e.Time), e.Type, event.Category(e.Type), flag(aside), string(e.Data)); err != nil {
 			return err
 		}
 		t.announce = true

@@ -11,7 +11,7 @@ import (
 
 // claimable holds for a row of runs that a worker may take at the time $1.
 const claimable = `
-	runs.status IN ('queued', 'running') AND runs.lease_until < $1
+	runs.status IN ('queued', 'running') AND runs.lease_until < $1 AND (runs.parent_id = '' OR runs.stop = 1)
 	AND (runs.stop = 1 OR NOT EXISTS (
 		SELECT 1 FROM runs ahead
 		WHERE ahead.conversation_id = runs.conversation_id AND ahead.finished_at = 0 AND ahead.number < runs.number))`
@@ -23,28 +23,52 @@ func (s *Store) Claimable(_ context.Context, limit int) ([]string, error) {
 }
 
 // Claim implements [run.Runs].
-func (s *Store) Claim(ctx context.Context, id string) (run.Claim, error) {
-	c := run.Claim{Lease: run.Lease{RunID: id}}
-	err := s.update(ctx, func(t *tx) error {
-		err := t.row(`
-			UPDATE runs SET status = 'running', epoch = epoch + 1, lease_until = $3 WHERE `+claimable+` AND id = $2
-			RETURNING epoch, stop, checkpoint`,
-			micros(t.now), id, micros(t.now.Add(leaseTime))).Scan(&c.Lease.Epoch, &c.Stop, decoded{&c.Checkpoint})
-		if errors.Is(err, run.ErrNotFound) {
-			return run.ErrNotClaimable
-		}
-		if err != nil {
-			return err
-		}
-		// A request that was paused inside a call died with its worker.
-		if err := t.resolveAll(run.ApprovalCancelled, ` WHERE run_id = $1 AND status = 'pending' AND kind = $2`, id, run.ApproveRequest); err != nil {
-			return err
-		}
-		if c.Run, err = scanRun(t.row(selectRun+` WHERE r.id = $1`, id)); err != nil {
-			return err
-		}
-		return t.row(`SELECT setup, assembly FROM run_texts WHERE run_id = $1`, id).Scan(decoded{&c.Setup}, decoded{&c.Assembly})
+func (s *Store) Claim(ctx context.Context, id string) (c run.Claim, err error) {
+	err = s.update(ctx, func(t *tx) (err error) {
+		c, err = t.claim(id, claimable)
+		return err
 	})
+	return c, err
+}
+
+// ClaimChild implements [run.Runs]. A worker that had the child is shut out by the
+// epoch, so its lease need not have lapsed.
+func (s *Store) ClaimChild(ctx context.Context, parent run.Lease, id string) (c run.Claim, err error) {
+	err = s.update(ctx, func(t *tx) error {
+		_, err := scanValue[int](t.row(`SELECT 1 FROM runs WHERE id = $1 AND epoch = $2 AND status = 'running'`, parent.RunID, parent.Epoch))
+		if errors.Is(err, run.ErrNotFound) {
+			return run.ErrLeaseLost
+		}
+		if err == nil {
+			c, err = t.claim(id, `runs.status IN ('queued', 'running') AND $1 > 0`)
+		}
+		return err
+	})
+	return c, err
+}
+
+// claim leases a run if a condition holds, in which $1 is the time.
+func (t *tx) claim(id, condition string) (run.Claim, error) {
+	c := run.Claim{Lease: run.Lease{RunID: id}}
+	err := t.row(`
+		UPDATE runs SET status = 'running', epoch = epoch + 1, lease_until = $3 WHERE `+condition+` AND id = $2
+		RETURNING epoch, stop, checkpoint`,
+		micros(t.now), id, micros(t.now.Add(leaseTime))).Scan(&c.Lease.Epoch, &c.Stop, decoded{&c.Checkpoint})
+	if errors.Is(err, run.ErrNotFound) {
+		return c, run.ErrNotClaimable
+	}
+	if err != nil {
+		return c, err
+	}
+	// A request that was paused inside a call died with its worker.
+	if err := t.resolveAll(run.ApprovalCancelled, ` WHERE asker_id = $1 AND status = 'pending' AND kind = $2`, id, run.ApproveRequest); err != nil {
+		return c, err
+	}
+	if c.Run, err = scanRun(t.row(selectRun+` WHERE r.id = $1`, id)); err != nil {
+		return c, err
+	}
+	err = t.row(`SELECT setup, assembly, compaction FROM run_texts, conversations WHERE run_id = $1 AND conversations.id = $2`, id, c.Run.ConversationID).
+		Scan(decoded{&c.Setup}, decoded{&c.Assembly}, decoded{&c.Compaction})
 	return c, err
 }
 
@@ -71,6 +95,11 @@ func (s *Store) Commit(ctx context.Context, lease run.Lease, c *run.Change) (sto
 		}
 		if err := t.addMessages(conversationID, lease.RunID, messages); err != nil {
 			return err
+		}
+		if c.Compaction != nil {
+			if err := t.exec(`UPDATE conversations SET compaction = $2 WHERE id = $1`, conversationID, string(event.Marshal(c.Compaction))); err != nil {
+				return err
+			}
 		}
 		return t.applyChange(lease.RunID, c, stop)
 	})
@@ -112,7 +141,10 @@ func (t *tx) settle(runID string, s run.Settlement, stop bool) error {
 		if err := t.exec(`UPDATE runs SET status = $2, lease_until = 0, finished_at = $3 WHERE id = $1`, runID, s.Status, micros(t.now)); err != nil {
 			return err
 		}
-		return t.exec(`UPDATE run_texts SET output = $2, error = $3 WHERE run_id = $1`, runID, s.Output, s.Error)
+		if err := t.exec(`UPDATE run_texts SET output = $2, error = $3 WHERE run_id = $1`, runID, s.Output, s.Error); err != nil {
+			return err
+		}
+		return t.wake(runID)
 	}
 	if err := t.exec(`UPDATE runs SET status = $2, lease_until = 0 WHERE id = $1`, runID, s.Status); err != nil {
 		return err
@@ -126,11 +158,22 @@ func (t *tx) settle(runID string, s run.Settlement, stop bool) error {
 	return t.wake(runID)
 }
 
-// wake queues a waiting run that has nothing left to wait for.
-func (t *tx) wake(runID string) error {
-	return t.exec(`
-		UPDATE runs SET status = 'queued' WHERE id = $1 AND status = 'waiting'
-		AND NOT EXISTS (SELECT 1 FROM approvals WHERE run_id = $1 AND status = 'pending')`, runID)
+// wake queues a waiting run that can get on, and then each run above it that can. A
+// run cannot while it has an approval pending, or subagents of which some wait and
+// none is queued.
+func (t *tx) wake(runID string) (err error) {
+	for runID != "" && err == nil {
+		err = t.exec(`
+			UPDATE runs SET status = 'queued' WHERE id = $1 AND status = 'waiting'
+			AND NOT EXISTS (SELECT 1 FROM approvals WHERE asker_id = $1 AND status = 'pending')
+			AND (stop = 1
+				OR NOT EXISTS (SELECT 1 FROM runs child WHERE child.parent_id = $1 AND +child.status = 'waiting')
+				OR EXISTS (SELECT 1 FROM runs child WHERE child.parent_id = $1 AND +child.status = 'queued'))`, runID)
+		if err == nil {
+			runID, err = scanValue[string](t.row(`SELECT parent_id FROM runs WHERE id = $1`, runID))
+		}
+	}
+	return err
 }
 
 // RequestStop implements [run.Runs].
@@ -142,5 +185,15 @@ func (t *tx) requestStop(id string) error {
 	if _, err := scanValue[string](t.row(`UPDATE runs SET stop = 1 WHERE id = $1 RETURNING id`, id)); err != nil {
 		return err
 	}
-	return t.cancelApprovals(id)
+	children, err := list(t.statements, scanValue[string], `SELECT id FROM runs WHERE parent_id = $1 AND finished_at = 0`, id)
+	for i := 0; i < len(children) && err == nil; i++ {
+		err = t.requestStop(children[i])
+	}
+	if err == nil {
+		err = t.cancelApprovals(id)
+	}
+	if err != nil {
+		return err
+	}
+	return t.wake(id)
 }

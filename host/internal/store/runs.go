@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,7 @@ import (
 )
 
 const selectRun = `
-	SELECT r.id, r.conversation_id, r.instance_id, r.agent, r.owner, r.status, r.one_shot, r.steered_from,
+	SELECT r.id, r.conversation_id, r.instance_id, r.agent, r.owner, r.status, r.one_shot, r.steered_from, r.parent_id, r.root_id,
 	       r.lease_until, r.checkpoint, r.created_at, r.started_at, r.finished_at, t.message, t.output, t.error
 	FROM runs r JOIN run_texts t ON t.run_id = r.id`
 
@@ -20,11 +21,10 @@ func scanRun(row scanner) (run.Run, error) {
 	var (
 		r          run.Run
 		leaseUntil time.Time
-		checkpoint run.Checkpoint
 	)
-	err := row.Scan(&r.ID, &r.ConversationID, &r.InstanceID, &r.Agent, &r.Owner, &r.Status, &r.OneShot, &r.SteeredFrom,
-		stamp{&leaseUntil}, decoded{&checkpoint}, stamp{&r.CreatedAt}, stamp{&r.StartedAt}, stamp{&r.FinishedAt}, &r.Message, &r.Output, &r.Error)
-	r.Turns, r.Usage = checkpoint.Turns, checkpoint.Usage
+	err := row.Scan(&r.ID, &r.ConversationID, &r.InstanceID, &r.Agent, &r.Owner, &r.Status, &r.OneShot, &r.SteeredFrom, &r.ParentRunID, &r.RootRunID,
+		stamp{&leaseUntil}, decoded{&r.Checkpoint}, stamp{&r.CreatedAt}, stamp{&r.StartedAt}, stamp{&r.FinishedAt}, &r.Message, &r.Output, &r.Error)
+	r.Turns, r.Usage, r.Cost = r.Checkpoint.Turns, r.Checkpoint.Usage, r.Checkpoint.Spent.KnownCost()
 	r.Orphaned = r.Status == run.Running && leaseUntil.Before(time.Now())
 	return r, err
 }
@@ -46,8 +46,12 @@ type RunQuery struct {
 	IDPrefix, ConversationID, InstanceID, Agent, Owner string
 	Status                                             run.Status
 	Unfinished                                         bool
+	// Search is a text that the id, agent, message, output or error holds.
+	Search string
 	// Brief cuts the message and the output short.
 	Brief bool
+	// ParentRunID selects the subagents of a run. Else they are left out, unless an id or a conversation is given.
+	ParentRunID string
 	// Before is the id of the last run of the previous page.
 	Before string
 	Limit  int
@@ -61,6 +65,12 @@ func (s *Store) Runs(_ context.Context, q RunQuery) ([]run.Run, error) {
 	f.equal("r.agent", q.Agent)
 	f.equal("r.owner", q.Owner)
 	f.equal("r.status", string(q.Status))
+	f.searchRuns(q.Search)
+	if q.ParentRunID != "" {
+		f.equal("r.parent_id", q.ParentRunID)
+	} else if q.IDPrefix+q.ConversationID == "" {
+		f.conditions = append(f.conditions, "r.root_id = r.id")
+	}
 	if q.Unfinished {
 		f.conditions = append(f.conditions, "r.finished_at = 0")
 	}
@@ -113,7 +123,7 @@ func (t *tx) submit(sub run.Submission) error {
 	if err := t.admit(sub); err != nil {
 		return err
 	}
-	if err := t.joinConversation(r); err != nil {
+	if err := t.joinConversation(r, sub.ParentConversationID); err != nil {
 		return err
 	}
 	if r.SteeredFrom != "" {
@@ -122,9 +132,10 @@ func (t *tx) submit(sub run.Submission) error {
 		}
 	}
 	if err := t.exec(`
-		INSERT INTO runs (id, conversation_id, instance_id, agent, owner, status, one_shot, steered_from, created_at, idempotency_key, digest)
-		VALUES ($1, $2, $3, $4, $5, 'queued', $6, $7, $8, $9, $10)`,
-		r.ID, r.ConversationID, r.InstanceID, r.Agent, r.Owner, flag(r.OneShot), r.SteeredFrom, micros(r.CreatedAt), sub.IdempotencyKey, sub.Digest); err != nil {
+		INSERT INTO runs (id, conversation_id, instance_id, agent, owner, status, one_shot, steered_from, created_at, idempotency_key, digest, parent_id, root_id)
+		VALUES ($1, $2, $3, $4, $5, 'queued', $6, $7, $8, $9, $10, $11, $12)`,
+		r.ID, r.ConversationID, r.InstanceID, r.Agent, r.Owner, flag(r.OneShot), r.SteeredFrom, micros(r.CreatedAt), sub.IdempotencyKey, sub.Digest,
+		r.ParentRunID, cmp.Or(r.RootRunID, r.ID)); err != nil {
 		return err
 	}
 	if err := t.exec(`INSERT INTO run_texts (run_id, context, instance_context, message, setup) VALUES ($1, $2, $3, $4, $5)`,
@@ -154,7 +165,7 @@ func (t *tx) admit(sub run.Submission) error {
 	if sub.MaxQueued == 0 {
 		return nil
 	}
-	queued, err := scanValue[int](t.row(`SELECT COUNT(*) FROM runs WHERE status = 'queued' AND one_shot = 0`))
+	queued, err := scanValue[int](t.row(`SELECT COUNT(*) FROM runs WHERE status = 'queued' AND one_shot = 0 AND root_id = id`))
 	if err == nil && queued >= sub.MaxQueued {
 		return run.ErrQueueFull
 	}
@@ -162,16 +173,18 @@ func (t *tx) admit(sub run.Submission) error {
 }
 
 // joinConversation makes the run's conversation, or checks that the run belongs in it.
-func (t *tx) joinConversation(r run.Run) error {
-	var instance, owner string
+func (t *tx) joinConversation(r run.Run, parentID string) error {
+	var instance, owner, parent string
 	err := t.row(`
-		INSERT INTO conversations (id, instance_id, agent, owner, title, created_at, updated_at) VALUES ($1, $2, $3, $4, $5, $6, $6)
+		INSERT INTO conversations (id, instance_id, agent, owner, title, created_at, updated_at, parent_id) VALUES ($1, $2, $3, $4, $5, $6, $6, $7)
 		ON CONFLICT (id) DO UPDATE SET updated_at = $6, title = CASE conversations.title WHEN '' THEN $5 ELSE conversations.title END
-		RETURNING instance_id, owner`,
-		r.ConversationID, r.InstanceID, r.Agent, r.Owner, title(r.Message), micros(t.now)).Scan(&instance, &owner)
+		RETURNING instance_id, owner, parent_id`,
+		r.ConversationID, r.InstanceID, r.Agent, r.Owner, title(r.Message), micros(t.now), parentID).Scan(&instance, &owner, &parent)
 	switch {
 	case err != nil:
 		return err
+	case parent != parentID:
+		return &run.ConflictError{Message: fmt.Sprintf("conversation %q is a subagent's; speak in conversation %q instead", r.ConversationID, parent)}
 	case owner != r.Owner:
 		return &run.ConflictError{Message: fmt.Sprintf("conversation %q has another owner; start a new conversation", r.ConversationID)}
 	case instance != r.InstanceID:

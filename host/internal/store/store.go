@@ -34,13 +34,16 @@ const (
 
 // Store is an open journal. It is safe for concurrent use.
 type Store struct {
+	// Redact, if set before the first write, is applied to the events that the store drafts itself.
+	Redact func(data []byte) []byte
+
 	dir     string
 	writeDB *sql.DB
 	readDB  *sql.DB
 	read    *statements
 	writes  chan *write
 	changed event.Signal
-	// failure is the outcome of the last commit.
+	// failure is set from a commit that fails until a probe succeeds.
 	failure atomic.Pointer[error]
 
 	closing chan struct{}
@@ -131,7 +134,15 @@ func (s *Store) LeaseTime() time.Duration { return leaseTime }
 // Changed implements [event.Log].
 func (s *Store) Changed() <-chan struct{} { return s.changed.Wait() }
 
-// watch announces the events that other processes commit.
+// probe needs about as much space as a run does, and leaves nothing behind.
+func probe(t *tx) error {
+	if err := t.exec(`INSERT INTO records (hash, body) VALUES ('probe', zeroblob(65536))`); err != nil {
+		return err
+	}
+	return t.exec(`DELETE FROM records WHERE hash = 'probe'`)
+}
+
+// watch announces the events that other processes commit, and notices when a disk has space again.
 func (s *Store) watch() {
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
@@ -141,6 +152,9 @@ func (s *Store) watch() {
 		case <-s.closing:
 			return
 		case <-ticker.C:
+			if s.failure.Load() != nil && s.update(context.Background(), probe) == nil {
+				s.failure.Store(nil)
+			}
 			if head, err := s.Head(context.Background()); err == nil && head != seen {
 				seen = head
 				s.changed.Notify()

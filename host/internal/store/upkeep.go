@@ -23,7 +23,7 @@ type Health struct {
 	Waiting      int   `json:"waiting"`
 }
 
-// Failing returns the error of the last commit, if it failed.
+// Failing returns why commits fail, if they do.
 func (s *Store) Failing() error {
 	if err := s.failure.Load(); err != nil {
 		return s.explain(*err)
@@ -72,7 +72,7 @@ func (s *Store) Prune(ctx context.Context, maxAge time.Duration, maxBytes int64)
 		// One to a transaction, so that runs are not held up.
 		err = s.update(ctx, func(t *tx) error {
 			id, err := scanValue[string](t.row(`
-				SELECT id FROM conversations WHERE updated_at < $1
+				SELECT id FROM conversations WHERE updated_at < $1 AND +parent_id = ''
 				AND NOT EXISTS (SELECT 1 FROM runs WHERE conversation_id = conversations.id AND (finished_at = 0 OR finished_at >= $1))
 				ORDER BY updated_at LIMIT 1`, micros(idleSince)))
 			if err != nil {

@@ -21,7 +21,8 @@ var errClosed = errors.New("the journal is closed")
 // tx is a write's view of the transaction that it shares with others.
 type tx struct {
 	*statements
-	now time.Time
+	now    time.Time
+	redact func([]byte) []byte
 	// announce is set once an event is written.
 	announce bool
 }
@@ -72,7 +73,7 @@ func (s *Store) writeLoop(conn *statements) {
 }
 
 func (s *Store) commit(conn *statements, group []*write) {
-	t := &tx{statements: conn}
+	t := &tx{statements: conn, redact: s.Redact}
 	err := t.exec("BEGIN IMMEDIATE")
 	t.now = time.Now()
 	for _, w := range group {
@@ -83,7 +84,9 @@ func (s *Store) commit(conn *statements, group []*write) {
 	if err == nil {
 		err = t.exec("COMMIT")
 	}
-	s.failure.Store(&err)
+	if err != nil {
+		s.failure.Store(&err)
+	}
 	if err == nil {
 		if t.announce {
 			s.changed.Notify()

@@ -145,6 +145,11 @@ func (c *Client) obtain(ctx context.Context, req loop.Request, prompt Prompt) (*
 		if err := c.Sleep(ctx, delay); err != nil {
 			return nil, err
 		}
+		if req.MayRetry != nil {
+			if err := req.MayRetry(); err != nil {
+				return nil, err
+			}
+		}
 		attempt++
 	}
 }

@@ -7,9 +7,13 @@ CREATE TABLE conversations (
     agent       TEXT NOT NULL,
     owner       TEXT NOT NULL,
     title       TEXT NOT NULL,
+    -- The conversation of the run that called this subagent, or ''.
+    parent_id   TEXT NOT NULL DEFAULT '',
     created_at  INTEGER NOT NULL,
-    updated_at  INTEGER NOT NULL
+    updated_at  INTEGER NOT NULL,
+    compaction  TEXT NOT NULL DEFAULT '{}'
 ) STRICT;
+CREATE INDEX conversations_by_parent ON conversations (parent_id) WHERE parent_id <> '';
 CREATE INDEX conversations_by_time ON conversations (updated_at, id);
 CREATE INDEX conversations_by_owner ON conversations (owner, updated_at, id);
 CREATE INDEX conversations_by_instance ON conversations (instance_id, updated_at, id);
@@ -24,6 +28,8 @@ CREATE TABLE runs (
     status          TEXT NOT NULL,
     one_shot        INTEGER NOT NULL,
     steered_from    TEXT NOT NULL,
+    parent_id       TEXT NOT NULL,
+    root_id         TEXT NOT NULL,
     epoch           INTEGER NOT NULL DEFAULT 0,
     lease_until     INTEGER NOT NULL DEFAULT 0,
     stop            INTEGER NOT NULL DEFAULT 0,
@@ -35,6 +41,8 @@ CREATE TABLE runs (
     digest          TEXT NOT NULL
 ) STRICT;
 CREATE INDEX runs_by_conversation ON runs (conversation_id, finished_at, number);
+CREATE INDEX runs_by_root ON runs (root_id);
+CREATE INDEX runs_by_parent ON runs (parent_id, number);
 CREATE INDEX runs_by_status ON runs (status, number);
 CREATE INDEX runs_by_owner ON runs (owner, number);
 CREATE UNIQUE INDEX runs_by_key ON runs (owner, idempotency_key) WHERE idempotency_key <> '';
@@ -92,6 +100,8 @@ CREATE TABLE approvals (
     id              TEXT NOT NULL UNIQUE,
     run_id          TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
     conversation_id TEXT NOT NULL,
+    -- The run that waits: run_id, or one of its subagents.
+    asker_id        TEXT NOT NULL,
     call_id         TEXT NOT NULL,
     kind            TEXT NOT NULL,
     tool            TEXT NOT NULL,
@@ -113,6 +123,7 @@ CREATE TABLE approvals (
     input           TEXT NOT NULL
 ) STRICT;
 CREATE INDEX approvals_by_call ON approvals (run_id, call_id);
+CREATE INDEX approvals_by_asker ON approvals (asker_id) WHERE status = 'pending';
 CREATE INDEX approvals_by_status ON approvals (status, number);
 CREATE INDEX approvals_expiring ON approvals (expires_at) WHERE status = 'pending' AND expires_at > 0;
 CREATE INDEX approvals_standing ON approvals (conversation_id, tool) WHERE standing = 1;
