@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"slices"
 )
 
 // Limits on the blocks that a guest and the host hand each other in one call.
@@ -50,12 +49,23 @@ func (a *arena) alloc(length uint64) (uint64, error) {
 		return 0, errArenaFull
 	} else {
 		a.top = end
-		if more := int(end) - len(a.bytes); more > 0 {
-			a.bytes = slices.Grow(a.bytes, more)[:end]
-		}
+		a.extend(end)
 	}
 	a.blocks[offset] = length
 	return offset, nil
+}
+
+// extend grows in few, large steps, since the copies that it leaves behind count
+// towards the host's memory until they are collected.
+func (a *arena) extend(end uint64) {
+	if end > uint64(cap(a.bytes)) {
+		room := 4 * end
+		if room > maxArenaBytes/4 {
+			room = maxArenaBytes
+		}
+		a.bytes = append(make([]byte, 0, room), a.bytes...)
+	}
+	a.bytes = a.bytes[:max(end, uint64(len(a.bytes)))]
 }
 
 // release ignores an offset that is not a block, as Extism's own kernel does.

@@ -46,7 +46,7 @@ func BenchmarkPeakMemory(b *testing.B) {
 		load func(*testing.B) *Module
 	}{
 		{"memory", wasmGuest(watGuest{call: fillMemory + "unreachable"})},
-		{"blocks", wasmGuest(watGuest{call: forever(`(drop ` + block(1<<20) + `)`)})},
+		{"blocks", wasmGuest(watGuest{call: forever(`(call $store_u8 ` + block(4096) + ` (i32.const 1))`)})},
 		{"stack", wasmGuest(endlessRecursion)},
 		{"table", wasmGuest(watGuest{fields: `(table 1 funcref)`, call: `(loop $more (br_if $more (i32.ge_s (table.grow 0 (ref.null func) (i32.const 1000)) (i32.const 0)))) unreachable`})},
 		{"go", func(b *testing.B) *Module {
