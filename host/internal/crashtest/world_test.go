@@ -49,6 +49,7 @@ func newWorld(t testing.TB) *world {
 // reply takes the user's last message as a script, such as "pay:a look:b | put:c".
 // A bar ends a turn, and each word is a tool with its key. The answer is the
 // results, a line to each. It depends on the request alone, so asking twice is harmless.
+// The word "clerk:pay:a,pay:b" gives that subagent the script "pay:a pay:b".
 func (w *world) reply(req modeltest.Request) modeltest.Turn {
 	var (
 		script  string
@@ -75,7 +76,11 @@ func (w *world) reply(req modeltest.Request) modeltest.Turn {
 	var reply modeltest.Turn
 	for step := range strings.FieldsSeq(turns[turn]) {
 		tool, key, _ := strings.Cut(step, ":")
-		reply.Calls = append(reply.Calls, modeltest.Call{Name: tool, Arguments: fmt.Sprintf(`{"key":%q}`, key)})
+		arguments := fmt.Sprintf(`{"key":%q}`, key)
+		if tool == "clerk" {
+			arguments = fmt.Sprintf(`{"message":%q}`, strings.ReplaceAll(key, ",", " "))
+		}
+		reply.Calls = append(reply.Calls, modeltest.Call{Name: tool, Arguments: arguments})
 	}
 	return reply
 }

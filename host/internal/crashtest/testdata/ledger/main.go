@@ -63,9 +63,11 @@ func init() {
 		_, err := contact(ctx, "POST", "event", fmt.Sprint(e.Sequence))
 		return err
 	}}
+	clerk := sdk.Agent{Name: "clerk", Description: "Follows a script.", Prompt: "Follow the script.", Tools: tools}
 	sdk.Register(
 		world,
-		sdk.Agent{Name: "clerk", Prompt: "Follow the script.", Tools: tools},
+		clerk,
+		sdk.Agent{Name: "manager", Prompt: "Follow the script.", Tools: tools, Subagents: []sdk.Agent{clerk}},
 		sdk.Agent{Name: "audited", Prompt: "Follow the script.", Tools: tools, Subscribers: []sdk.Subscriber{audit}},
 	)
 }
