@@ -38,7 +38,7 @@ tasks:
 
   fuzz:
     desc: Fuzz the module rewriter for a minute
-    cmd: go test -run '^$' -fuzz . -fuzztime 1m ./host/internal/plugin/guard
+    cmd: go test -run '^$' -fuzz FuzzRewrite -fuzztime 1m ./host/internal/plugin/guard
 
   bench:
     desc: Run the benchmarks of the sandbox

@@ -99,7 +99,7 @@ func (c *cli) takeUp(ctx context.Context, journal *app.App, r run.Run, ready fun
 		err = a.CheckModel(agent)
 	}
 	if err != nil {
-		return err
+		return fmt.Errorf("%w; the run is unchanged, so mend that and try again, or use foundry cancel %s", err, r.ID)
 	}
 	opts := viewOptions{direct: setup.Call != nil, structured: len(agent.Definition.OutputSchema) > 0}
 	if opts.after, err = a.Store.Head(ctx); err != nil {

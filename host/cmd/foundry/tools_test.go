@@ -81,7 +81,7 @@ func TestLargeResultIsCutForAModelButNotForCall(t *testing.T) {
 
 	kept, notice, _ := strings.Cut(results[0], "\n")
 	equal(t, "text that is kept", kept, strings.Repeat("é", 50))
-	contains(t, notice, "of 10000 bytes")
+	contains(t, notice, "bytes 0 to 100 of 10000")
 	p.run("call", "kit.wasm", "echo", input).answers(strings.Repeat("é", 5000))
 }
 

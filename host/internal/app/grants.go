@@ -146,16 +146,17 @@ func (p *Project) Consent(pl *Plugin, more config.Grants) {
 // remedy returns the exact flag and config line that would allow what was refused.
 func (pl *Plugin) remedy(refusal *grant.Refusal) string {
 	name, host, _ := strings.Cut(refusal.Allow, "@")
+	access, guest, _ := strings.Cut(refusal.Allow, " ")
 	switch {
 	case refusal.Allow == "":
 		return ""
 	case refusal.Kind == grant.KindSecret:
 		return "add " + pl.HowToGrant(Permission{Kind: PermissionSecret, Target: name, Hosts: []string{host}})
-	case refusal.Kind == grant.KindFile && pl.Entry.Read[refusal.Allow] != "":
+	case refusal.Kind == grant.KindFile && pl.Entry.Read[guest] != "":
 		return fmt.Sprintf("add --allow-write %s, or move %q from read to write under [plugins.%s] in %s",
-			ShellQuote(pl.Entry.Read[refusal.Allow]+":"+refusal.Allow), refusal.Allow, pl.Name, config.FileName)
+			ShellQuote(pl.Entry.Read[guest]+":"+guest), guest, pl.Name, config.FileName)
 	case refusal.Kind == grant.KindFile:
-		return "add " + pl.HowToGrant(Permission{Kind: PermissionWrite, Target: refusal.Allow})
+		return "add " + pl.HowToGrant(Permission{Kind: access, Target: guest})
 	default:
 		return "add " + pl.HowToGrant(Permission{Kind: PermissionNet, Target: refusal.Allow})
 	}

@@ -181,7 +181,7 @@ func (p *Project) compile(ctx context.Context, pl *Plugin, wasm []byte) (err err
 func (p *Project) loadBuild(ctx context.Context, b run.Build, fetch func(context.Context, string) ([]byte, error)) (*Plugin, error) {
 	pl := p.identify(b.Plugin)
 	if !pl.Configured && !filepath.IsAbs(b.Plugin) {
-		return nil, fmt.Errorf("the run began with the plugin %q, which is no longer in %s; put it back, or cancel the run", b.Plugin, config.FileName)
+		return nil, fmt.Errorf("the run began with the plugin %q, which is no longer in %s", b.Plugin, config.FileName)
 	}
 	key := [2]string{pl.ID, b.Hash}
 	p.mu.Lock()

@@ -329,7 +329,7 @@ func (f *Folder) refuse(name, reason string) error {
 	target := strings.Join(append([]string{path.Join("/", f.mount.Guest)}, splitNames(name)...), "/")
 	refusal := &Refusal{Kind: KindFile, Target: strings.Replace(target, "//", "/", 1), Reason: reason}
 	if reason == reasonReadOnly {
-		refusal.Allow = f.mount.Guest
+		refusal.Allow = AllowFolder(f.mount.Guest, true)
 	}
 	return refusal
 }

@@ -201,7 +201,7 @@ func TestReadOnlyMeansIt(t *testing.T) {
 	cannotEdit(t, f, "a")
 	cannotUnlink(t, f, "a")
 	cannotCreate(t, f, "new")
-	equal(t, refusal(t, f.Remove("/a")), Refusal{KindFile, "/w/a", reasonReadOnly, "/w"})
+	equal(t, refusal(t, f.Remove("/a")), Refusal{KindFile, "/w/a", reasonReadOnly, "write /w"})
 	got, err := read(f, "a")
 	must(t, err)
 	equal(t, got+" "+listing(t, f, "."), "a a plain")

@@ -27,10 +27,18 @@ type Refusal struct {
 	// Reason completes "tried to reach TARGET, ...".
 	Reason string
 	// Allow is what would allow it: the narrowest natural net rule, NAME@HOST for a
-	// secret, or the guest path of a folder to make writable. It is empty when nothing would.
+	// secret, or [AllowFolder] for a file. It is empty when nothing would.
 	Allow string
 }
 
 func (r *Refusal) Error() string {
 	return "tried to reach " + r.Target + ", " + r.Reason
+}
+
+// AllowFolder returns the [Refusal.Allow] of a folder at a path in the guest: "read PATH" or "write PATH".
+func AllowFolder(guest string, write bool) string {
+	if write {
+		return "write " + guest
+	}
+	return "read " + guest
 }

@@ -55,8 +55,8 @@ func TestLastingFailureIsNotRetriedAndGivesTheRemedy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			server := modeltest.Raw(t, c.res)
 			a := newAgent(t, server.URL, model.Config{Provider: c.provider})
-			a.history = []loop.Message{{Role: loop.RoleUser, Content: []api.Content{picture}}}
-			_, err := a.run()
+			asked := []loop.Message{{Role: loop.RoleUser, Content: []api.Content{picture}}}
+			_, err := a.Generate(t.Context(), loop.Request{Tools: a.tools, Messages: asked})
 			contains(t, err, c.want...)
 			equal(t, "requests", len(server.Requests()), 1)
 			equal(t, "overflow", errors.Is(err, loop.ErrContextOverflow), false)

@@ -33,6 +33,8 @@ type call struct {
 	stdout, stderr capture
 	logs           quota
 	notes          int
+	// lastDenial keeps a guest that tries one thing again and again from filling the journal.
+	lastDenial string
 }
 
 // span is a range of the arena.

@@ -52,7 +52,11 @@ func (m *mount) OpenFile(name string, flag xsys.Oflag, perm fs.FileMode) (xsys.F
 	kind, errno := []byte(openedDir), xsys.Errno(0)
 	// A runtime opens its mounts as it starts, when it may not yet reach what is in them.
 	if m.path(name) != path.Clean(m.guest) || writes {
-		kind, errno = m.do("open", name, strconv.Itoa(int(flag)), func() ([]byte, error) { return f.open(flag, osFlag, writes) })
+		op := "open"
+		if writes {
+			op = opCreate
+		}
+		kind, errno = m.do(op, name, strconv.Itoa(int(flag)), func() ([]byte, error) { return f.open(flag, osFlag, writes) })
 	}
 	if errno != 0 {
 		return nil, errno

@@ -66,6 +66,9 @@ func (c *call) deny(refusal *grant.Refusal) string {
 			message += "; " + c.quote(advice, 2000)
 		}
 	}
-	c.note(event.GrantDenied, event.Denial{Origin: c.origin, Kind: refusal.Kind, Target: target, Message: message})
+	if message != c.lastDenial {
+		c.lastDenial = message
+		c.note(event.GrantDenied, event.Denial{Origin: c.origin, Kind: refusal.Kind, Target: target, Message: message})
+	}
 	return message
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"math"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -41,11 +42,20 @@ func (m *mount) do(op, name, detail string, live func() ([]byte, error)) ([]byte
 		return nil, xsys.ENAMETOOLONG
 	}
 	a := c.exchange(op, []byte(strings.TrimSpace(m.path(name)+" "+detail)), func() answer {
+		if !m.granted() {
+			return answer{errno: uint16(c.errno(m.refuseElsewhere(name, slices.Contains(writingOps, op))))}
+		}
 		data, err := live()
 		return answer{data: data, errno: uint16(c.errno(err))}
 	})
 	return a.data, xsys.Errno(a.errno)
 }
+
+// writingOps are the operations on a path that need a writable folder.
+var writingOps = []string{opCreate, "mkdir", "rename", "unlink", "rmdir", "touch"}
+
+// opCreate opens a file in order to change it.
+const opCreate = "create"
 
 // change is do for an operation that writes.
 func (m *mount) change(op, name, detail string, live func() error) xsys.Errno {

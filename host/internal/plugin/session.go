@@ -107,11 +107,7 @@ func (s *Session) play(ctx context.Context, request api.Call, host run.Host, t *
 
 // start makes an instance, and runs its initialisation.
 func (s *Session) start(c *call) error {
-	var mounts []string
-	for _, folder := range s.grants.Folders {
-		mounts = append(mounts, folder.Guest)
-	}
-	birth := c.tape.birth(mounts)
+	birth := c.tape.birth(s.grants.mountPaths())
 	in := &instance{clock: clock{born: birth.Time, now: birth.Time}, random: rand.NewChaCha8([32]byte(birth.Seed))}
 	var err error
 	if in.guest, err = s.module.compiled.instantiate(s.systemConfig(in, birth.Mounts)); err != nil {

@@ -131,6 +131,8 @@ type Claim struct {
 	Compaction compact.State
 	// Stop is set when someone has asked for the run to be cancelled.
 	Stop bool
+	// Failure is set for a run that has been reported as failed, which must not go on.
+	Failure error
 }
 
 // Errors that a [Store] returns.

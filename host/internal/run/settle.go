@@ -25,9 +25,12 @@ func (w *worker) settle(ctx context.Context, answer string, cause error) error {
 // failFromStore ends a run after a write has failed, as on a full disk. The
 // worker's picture is then ahead of the store's, so it goes by the store's.
 func (w *worker) failFromStore(ctx context.Context, cause error, persist func() bool) error {
-	w.Engine.mu.Lock()
-	w.unsaved[w.Run.ID] = cause
-	w.Engine.mu.Unlock()
+	// A client that is told of the failure may send its message again, so the run must not come back.
+	if !w.Run.OneShot && w.store.Condemn(w.Run.ID) == nil {
+		w.Engine.mu.Lock()
+		w.unsaved[w.Run.ID] = cause
+		w.Engine.mu.Unlock()
+	}
 	defer func() {
 		w.Engine.mu.Lock()
 		delete(w.unsaved, w.Run.ID)

@@ -38,6 +38,8 @@ type Runs interface {
 	// Commit applies a change in one transaction, and renews the lease. It reports
 	// whether a stop has been asked for.
 	Commit(ctx context.Context, lease Lease, c *Change) (stop bool, err error)
+	// Condemn notes, outside the journal, that a run has failed. Its next claim has a Failure.
+	Condemn(runID string) error
 	// RequestStop marks a run and its subagents to be cancelled, and cancels their pending approvals.
 	RequestStop(ctx context.Context, id string) error
 	History(ctx context.Context, conversationID string) ([]loop.Message, error)

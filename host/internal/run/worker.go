@@ -126,6 +126,9 @@ func (w *worker) proceed(ctx context.Context) (answer string, err error) {
 	if w.history, err = w.store.History(context.WithoutCancel(ctx), w.Run.ConversationID); err != nil {
 		return "", err
 	}
+	if w.Failure != nil {
+		return "", w.Failure
+	}
 	if w.Stop {
 		return "", errStopped
 	}

@@ -96,7 +96,14 @@ func (t *tx) addApproval(a *run.Approval) error {
 
 // Decide implements [run.Approvals].
 func (s *Store) Decide(ctx context.Context, id string, d run.Decision) (a run.Approval, err error) {
+	// These are writes of their own, since a refused decision is rolled back.
 	if err := s.ExpireApprovals(ctx); err != nil {
+		return a, err
+	}
+	if err := s.update(ctx, func(t *tx) error {
+		return t.resolveAll(run.ApprovalCancelled, ` WHERE id = $1 AND status = 'pending' AND kind = $2
+			AND (SELECT lease_until FROM runs WHERE runs.id = asker_id) < $3`, id, run.ApproveRequest, micros(t.now))
+	}); err != nil {
 		return a, err
 	}
 	err = s.update(ctx, func(t *tx) error {
@@ -151,6 +158,11 @@ func (t *tx) resolveAll(status run.ApprovalStatus, where string, args ...any) er
 
 func (t *tx) cancelApprovals(runID string) error {
 	return t.resolveAll(run.ApprovalCancelled, ` WHERE asker_id = $1 AND status = 'pending'`, runID)
+}
+
+// cancelRequests cancels what was asked from inside a call, which ends with its worker.
+func (t *tx) cancelRequests(runID string) error {
+	return t.resolveAll(run.ApprovalCancelled, ` WHERE asker_id = $1 AND status = 'pending' AND kind = $2`, runID, run.ApproveRequest)
 }
 
 // ExpireApprovals implements [run.Approvals].

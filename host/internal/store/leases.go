@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
 	"foundry/host/internal/event"
@@ -28,6 +29,7 @@ func (s *Store) Claim(ctx context.Context, id string) (c run.Claim, err error) {
 		c, err = t.claim(id, claimable)
 		return err
 	})
+	c.Failure = s.condemned(id)
 	return c, err
 }
 
@@ -44,6 +46,7 @@ func (s *Store) ClaimChild(ctx context.Context, parent run.Lease, id string) (c 
 		}
 		return err
 	})
+	c.Failure = s.condemned(id)
 	return c, err
 }
 
@@ -60,8 +63,7 @@ func (t *tx) claim(id, condition string) (run.Claim, error) {
 	if err != nil {
 		return c, err
 	}
-	// A request that was paused inside a call died with its worker.
-	if err := t.resolveAll(run.ApprovalCancelled, ` WHERE asker_id = $1 AND status = 'pending' AND kind = $2`, id, run.ApproveRequest); err != nil {
+	if err := t.cancelRequests(id); err != nil {
 		return c, err
 	}
 	if c.Run, err = scanRun(t.row(selectRun+` WHERE r.id = $1`, id)); err != nil {
@@ -103,6 +105,9 @@ func (s *Store) Commit(ctx context.Context, lease run.Lease, c *run.Change) (sto
 		}
 		return t.applyChange(lease.RunID, c, stop)
 	})
+	if err == nil && c.Settle != nil && c.Settle.Status == run.Failed {
+		_ = os.Remove(s.markPath(lease.RunID)) // there is seldom one
+	}
 	return stop, err
 }
 
@@ -147,6 +152,9 @@ func (t *tx) settle(runID string, s run.Settlement, stop bool) error {
 		return t.wake(runID)
 	}
 	if err := t.exec(`UPDATE runs SET status = $2, lease_until = 0 WHERE id = $1`, runID, s.Status); err != nil {
+		return err
+	}
+	if err := t.cancelRequests(runID); err != nil {
 		return err
 	}
 	// A stop or a decision may have come while the worker was on its way here.

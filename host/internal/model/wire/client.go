@@ -136,6 +136,11 @@ func (c *Client) obtain(ctx context.Context, req loop.Request, prompt Prompt) (*
 		if c.adapt(f, body, &adapted) {
 			continue
 		}
+		if f.says(noImagesWords) && prompt.hasImages() && !userSentImage(req) {
+			// Else one image from a tool would end the conversation for good.
+			req.Report(loop.Progress{Kind: loop.ProgressWarning, Text: "the model takes no images, so it is told that they were left out"})
+			return c.obtain(ctx, req, prompt.withoutImages())
+		}
 		remedy, retry := c.endpoint.diagnose(f, prompt)
 		if !retry || attempt >= c.endpoint.MaxAttempts {
 			return nil, c.endpoint.explain(f, attempt, remedy)

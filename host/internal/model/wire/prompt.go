@@ -153,6 +153,29 @@ func (p Prompt) hasImages() bool {
 		slices.ContainsFunc(p.Messages, func(m loop.Message) bool { return slices.ContainsFunc(m.Content, IsImage) })
 }
 
+// userSentImage reports whether the user's latest message holds an image, and so is about it.
+func userSentImage(req loop.Request) bool {
+	n := len(req.Messages)
+	return n > 0 && req.Messages[n-1].Role == loop.RoleUser && slices.ContainsFunc(req.Messages[n-1].Content, IsImage)
+}
+
+func (p Prompt) withoutImages() Prompt {
+	strip := func(content []api.Content) []api.Content {
+		content = slices.Clone(content)
+		for i, part := range content {
+			if IsImage(part) {
+				content[i] = api.Content{Type: api.ContentText, Text: "(an image, which you cannot be shown)"}
+			}
+		}
+		return content
+	}
+	p.Context, p.Messages = strip(p.Context), slices.Clone(p.Messages)
+	for i, m := range p.Messages {
+		p.Messages[i].Content = strip(m.Content)
+	}
+	return p
+}
+
 // estimateTokens errs on the low side: it counts a token for four bytes of text,
 // and nothing for images, framing, or repeats of one byte such as indentation.
 func (p Prompt) estimateTokens() int {

@@ -67,7 +67,7 @@ func (e *Endpoint) diagnose(f *failure, prompt Prompt) (remedy string, retry boo
 	case f.says(noToolsWords):
 		return e.toolsRemedy(), false
 	case f.says(noImagesWords) && prompt.hasImages():
-		return "the conversation holds an image, so set " + e.modelSetting() + " to a model with vision, or start a new conversation", false
+		return "the message holds an image, so set " + e.modelSetting() + " to a model with vision, or go on without it", false
 	case f.says(noModelWords) && f.status != http.StatusTooManyRequests:
 		return e.modelRemedy(), false
 	case f.status == http.StatusForbidden:

@@ -1,0 +1,22 @@
+package store
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// markPath is the empty file that says a run has failed. It takes no block, so it
+// can be made on a disk too full for the journal to say so.
+func (s *Store) markPath(runID string) string { return filepath.Join(s.dir, "failed-"+runID) }
+
+// Condemn implements [run.Runs].
+func (s *Store) Condemn(runID string) error { return os.WriteFile(s.markPath(runID), nil, 0o600) }
+
+// condemned returns the failure of a run that has the mark.
+func (s *Store) condemned(runID string) error {
+	if _, err := os.Stat(s.markPath(runID)); err != nil {
+		return nil //nolint:nilerr // no mark, no failure
+	}
+	return fmt.Errorf("the run failed while the journal could not be written, since %w", ErrFull)
+}
