@@ -1,0 +1,64 @@
+import { can } from "../api/client";
+import { useInstances, usePlugins } from "../api/routes";
+import type { Agent } from "../api/types";
+import { useQuery } from "../api/useQuery";
+import { href } from "../lib/router";
+import { overlay } from "../shell/overlay";
+import { Code } from "../ui/Code";
+import { Facts } from "../ui/Facts";
+import { Icon } from "../ui/Icon";
+import { Page } from "../ui/Page";
+import { Pending } from "../ui/Pending";
+import { Section } from "../ui/Section";
+import { InstanceTable } from "./InstanceTable";
+import { PluginLinks } from "./PluginLinks";
+import { ToolList } from "./ToolList";
+
+export function AgentView({ name }: { name: string }) {
+  const { data: agent, error } = useQuery<Agent>(href(["api", "agents", name]));
+  const instances = useInstances().data?.instances.filter((i) => i.agent === name) ?? [];
+  const loaded = usePlugins().data?.plugins.map((p) => p.name) ?? [];
+  const actions = agent && (
+    <>
+      <a class="button" href={href(["runs"], { agent: name })}>
+        <Icon name="runs" /> Runs
+      </a>
+      <a class="button" href={href(["chat", name])}>
+        <Icon name="chat" /> Chat
+      </a>
+      {can("run") && (
+        <button type="button" class="button" onClick={() => overlay.set({ kind: "run", agent: name })}>
+          <Icon name="plus" /> New run
+        </button>
+      )}
+    </>
+  );
+  return (
+    <Page title={name} up={{ label: "Agents", to: href(["agents"]) }} actions={actions}>
+      {agent ? (
+        <>
+          <div class="card padded">
+            <Facts
+              items={{
+                Description: agent.description ?? "None",
+                Model: agent.model,
+                Plugins: agent.plugins && <PluginLinks names={agent.plugins} loaded={loaded} />,
+              }}
+            />
+          </div>
+          {agent.prompt && (
+            <Section title="Prompt" aside={<span class="muted">Before assembly. A run shows what was sent.</span>}>
+              <Code what="the prompt" text={agent.prompt} verbatim />
+            </Section>
+          )}
+          <ToolList tools={agent.tools ?? []} callable={loaded} />
+          <Section title="Instances">
+            <InstanceTable instances={instances} />
+          </Section>
+        </>
+      ) : (
+        <Pending error={error} />
+      )}
+    </Page>
+  );
+}

@@ -1,0 +1,17 @@
+import { href } from "../lib/router";
+import { isOwner } from "./client";
+import type { AgentPage, InstancePage, PluginPage, Run, RunPage } from "./types";
+import { changesRuns, useQuery } from "./useQuery";
+
+const limit = 1000;
+
+export const useAgents = () => useQuery<AgentPage>(href(["api", "agents"], { limit }));
+
+export const useInstances = () => useQuery<InstancePage>(href(["api", "instances"], { limit }));
+
+export const usePlugins = () => useQuery<PluginPage>(isOwner() ? undefined : href(["api", "plugins"], { limit }));
+
+export const useRuns = (filter: Parameters<typeof href>[1], keep = false) =>
+  useQuery<RunPage>(href(["api", "runs"], filter), { on: changesRuns, keep });
+
+export const useRun = (id: string | undefined) => useQuery<Run>(id && href(["api", "runs", id]), { on: changesRuns });

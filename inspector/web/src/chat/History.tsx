@@ -1,0 +1,60 @@
+import { Fragment } from "preact";
+import type { Message, Run } from "../api/types";
+import { isOver } from "../lib/format";
+import { Fold } from "../ui/Fold";
+import { Parts } from "../ui/Parts";
+import { RunFooter } from "./RunFooter";
+import { ToolCall } from "./ToolCall";
+
+/** Stored messages, with each tool's result under its call, and each run's outcome after its last message. */
+export function History({ messages, runs, latest }: { messages: Message[]; runs: Run[]; latest: boolean }) {
+  const results = new Map(messages.map((m) => [m.callId, m]));
+  const called = new Set(messages.flatMap((m) => m.calls?.map((call) => call.id) ?? []));
+  const told = new Set(messages.map((m) => m.runId));
+  // A run's message is stored when it starts, which a queued one has not, and a failed one may never have.
+  const untold = runs.filter((run, i) => latest && !told.has(run.id) && (i === 0 || !isOver(run))).reverse();
+
+  function message(m: Message) {
+    const run = runs.find((r) => r.id === m.runId);
+    if (m.role === "tool") return !called.has(m.callId ?? "") && <ToolCall result={m} />;
+    if (m.role === "user") {
+      return (
+        <div class="message user">
+          <Parts content={m.content} as="plain" />
+        </div>
+      );
+    }
+    return (
+      <div class="message assistant">
+        {m.thinking && (
+          <Fold summary="Thinking">
+            <p class="verbatim muted">{m.thinking}</p>
+          </Fold>
+        )}
+        <Parts content={m.content} as="markdown" />
+        {m.calls?.map((call) => (
+          <ToolCall key={call.id} call={call} result={results.get(call.id)} status={run?.status} />
+        ))}
+      </div>
+    );
+  }
+
+  return (
+    <>
+      {messages.map((m, i) => (
+        <Fragment key={m.position}>
+          {message(m)}
+          {messages[i + 1]?.runId !== m.runId && <RunFooter id={m.runId} run={runs.find((r) => r.id === m.runId)} />}
+        </Fragment>
+      ))}
+      {untold.map((run) => (
+        <Fragment key={run.id}>
+          <div class="message user">
+            <p class="verbatim">{run.message}</p>
+          </div>
+          <RunFooter id={run.id} run={run} />
+        </Fragment>
+      ))}
+    </>
+  );
+}

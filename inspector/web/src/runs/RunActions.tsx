@@ -1,0 +1,45 @@
+import { can, isOwner, send } from "../api/client";
+import type { Run, RunSetup } from "../api/types";
+import type { useAction } from "../api/useAction";
+import { useQuery } from "../api/useQuery";
+import { isOver } from "../lib/format";
+import { href, navigate } from "../lib/router";
+import { overlay } from "../shell/overlay";
+import { Icon } from "../ui/Icon";
+
+export function RunActions({ run, action: { act, busy } }: { run: Run; action: ReturnType<typeof useAction> }) {
+  const setup = useQuery<RunSetup>(isOwner() ? undefined : href(["api", "runs", run.id, "setup"]), { fixed: true }).data;
+  const call = setup?.call;
+
+  async function again() {
+    if (!call) return overlay.set({ kind: "run", again: run });
+    const body = { plugin: setup.plugin, tool: call.name, input: call.input };
+    navigate(href(["runs", (await send<Run>(href(["api", "calls"]), body)).id]));
+  }
+
+  const spoken = !call && !run.parentRunId;
+  return (
+    <>
+      {spoken && (
+        <a class="button" href={href(["chat", run.instanceId, run.conversationId])}>
+          <Icon name="chat" /> Open chat
+        </a>
+      )}
+      {(call ? can("admin") : spoken && can("run")) && (
+        <button type="button" class="button" disabled={busy} onClick={() => act(again)}>
+          <Icon name="again" /> Run again
+        </button>
+      )}
+      {can("run") && !isOver(run) && (
+        <button
+          type="button"
+          class="button danger"
+          disabled={busy}
+          onClick={() => act(() => send(href(["api", "runs", run.id, "cancel"])))}
+        >
+          <Icon name="stop" /> Stop
+        </button>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,115 @@
+import { useRun } from "../api/routes";
+import { useAction } from "../api/useAction";
+import { useEvents, useFold } from "../api/useEvents";
+import { count, isOver, line, money, tokens } from "../lib/format";
+import { href, useRoute, withParams } from "../lib/router";
+import { Approvals, usePending } from "../overview/Approvals";
+import { EventTrace } from "../trace/EventTrace";
+import { Trace } from "../trace/spans";
+import { Waterfall } from "../trace/Waterfall";
+import { Code } from "../ui/Code";
+import { Facts } from "../ui/Facts";
+import { Fold } from "../ui/Fold";
+import { Id } from "../ui/Id";
+import { Markdown } from "../ui/Markdown";
+import { Page } from "../ui/Page";
+import { Pending } from "../ui/Pending";
+import { Problem } from "../ui/Problem";
+import { Section } from "../ui/Section";
+import { Status } from "../ui/Status";
+import { RunActions } from "./RunActions";
+import { Spine } from "./Spine";
+
+const runLink = (id?: string) => id && <Id value={id} to={href(["runs", id])} />;
+
+export function RunView({ id }: { id: string }) {
+  const { data: run, error } = useRun(id);
+  const root = run && (run.rootRunId || id);
+  const feed = useEvents(run && id, root === id);
+  const trace = useFold(feed, Trace.start, Trace.add);
+  const approvals = usePending(root ? { runId: root } : undefined);
+  const action = useAction();
+  const tab = useRoute().param("tab");
+  const up = { label: "Runs", to: href(["runs"]) };
+  if (!run) {
+    return (
+      <Page title="Run" up={up}>
+        <Pending error={error} />
+      </Page>
+    );
+  }
+  const { stack } = trace.progress(id);
+  const tabs = [
+    ["", "Waterfall"],
+    ["events", `Events ${count(feed.events.length)}${feed.loaded ? "" : "…"}`],
+    ["text", "Message and answer"],
+  ];
+  return (
+    <Page
+      title={line(run.message) || "Run"}
+      up={up}
+      badge={<Status status={run.status} />}
+      actions={<RunActions run={run} action={action} />}
+    >
+      <Problem error={action.error ?? feed.error} />
+      <Problem error={run.status === "failed" ? run.error : undefined}>
+        {stack && (
+          <Fold summary="The plugin's stack">
+            <Code what="the stack" text={stack} />
+          </Fold>
+        )}
+      </Problem>
+      <Problem
+        error={
+          run.orphaned
+            ? `Its worker has died. ${run.oneShot ? "Go on with foundry resume." : "A server will take it up."}`
+            : undefined
+        }
+      />
+      <Approvals approvals={approvals} />
+      <div class="card summary">
+        <Spine run={run} trace={trace} />
+        <Facts
+          layout="strip"
+          items={{
+            Agent: <a href={href(["agents", run.agent])}>{run.agent}</a>,
+            Instance: run.instanceId !== run.agent && <Id value={run.instanceId} to={href(["instances", run.instanceId])} />,
+            Owner: run.owner,
+            Run: <Id value={run.id} />,
+            Conversation: <Id value={run.conversationId} to={href(["runs"], { conversationId: run.conversationId })} />,
+            Parent: runLink(run.parentRunId),
+            Replaces: runLink(run.steeredFrom),
+            Turns: run.turns,
+            Tokens: run.usage && tokens(run.usage),
+            Cached: run.usage?.cacheReadTokens && count(run.usage.cacheReadTokens),
+            Reasoning: run.usage?.reasoningTokens && count(run.usage.reasoningTokens),
+            Cost: run.cost !== undefined && money(run.cost),
+          }}
+        />
+      </div>
+      <div class="card panel">
+        <nav class="tabs" aria-label="Parts of the run">
+          {tabs.map(([key, label]) => (
+            <a key={key} href={withParams({ tab: key, row: "" })} aria-current={key === tab}>
+              {label}
+            </a>
+          ))}
+        </nav>
+        {tab === "events" ? (
+          <EventTrace run={run} feed={feed} />
+        ) : tab === "text" ? (
+          <div class="reading">
+            <Section title="Message">
+              <Code what="the message" text={run.message} verbatim />
+            </Section>
+            <Section title="Answer">
+              {run.output ? <Markdown text={run.output} /> : <p class="muted">{isOver(run) ? "There was none." : "None yet."}</p>}
+            </Section>
+          </div>
+        ) : (
+          <Waterfall run={run} feed={feed} trace={trace} />
+        )}
+      </div>
+    </Page>
+  );
+}

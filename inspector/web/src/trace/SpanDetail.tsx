@@ -1,0 +1,60 @@
+import { isOwner } from "../api/client";
+import { bytes, duration, tokens } from "../lib/format";
+import { href } from "../lib/router";
+import { Code } from "../ui/Code";
+import { Facts } from "../ui/Facts";
+import { Fold } from "../ui/Fold";
+import { Id } from "../ui/Id";
+import { Problem } from "../ui/Problem";
+import { Detail } from "./Detail";
+import { RequestDetail } from "./RequestDetail";
+import { peakMemory } from "./SpanRow";
+import type { Span } from "./spans";
+
+function block(title: string, content: unknown, open = true) {
+  if (content === undefined || content === "") return null;
+  return (
+    <Fold summary={title} open={open}>
+      <Code what={title.toLowerCase()} {...(typeof content === "string" ? { text: content } : { value: content })} />
+    </Fold>
+  );
+}
+
+export function SpanDetail({ span, origin }: { span: Span; origin: number }) {
+  const { model, tool, step, guest, first, last } = span;
+  const entry = guest?.at(-1);
+  const memory = peakMemory(span);
+  const refusal = first?.type === "grant.denied" ? first.data.message : undefined;
+  return (
+    <Detail title={span.label}>
+      <Problem error={model?.error ?? tool?.error ?? refusal ?? step?.error} />
+      <Facts
+        items={{
+          Began: `+${duration(span.start - origin)}`,
+          Took: span.end === undefined ? "Still going" : span.end > span.start && duration(span.end - span.start),
+          Model: model?.model,
+          "First token": model?.firstTokenMs && duration(model.firstTokenMs),
+          Tokens: model?.usage && tokens(model.usage),
+          Called: model?.tools?.join(", "),
+          Plugin: entry ? <a href={href(["plugins", entry.plugin])}>{entry.plugin}</a> : tool?.plugin,
+          Call: tool && <Id value={tool.callId} />,
+          Subagent: tool?.subagentRunId && <Id value={tool.subagentRunId} to={href(["runs", tool.subagentRunId])} />,
+          Failure: tool?.reason?.replace("_", " "),
+          Module: entry && <Id value={entry.module} />,
+          Sandbox: entry && (guest?.some((call) => call.fresh) ? "Started for this call" : "Already started"),
+          "Peak memory": memory > 0 && bytes(memory),
+          "Host calls": entry && `${entry.cut ? "More than " : ""}${entry.steps.length}`,
+          Subject: step?.subject,
+        }}
+      />
+      {block("Reply", model?.text)}
+      {model?.record && !isOwner() && <RequestDetail runId={span.runId} record={model.record} />}
+      {block("Input", tool?.input)}
+      {block("Output", tool?.output)}
+      {block("Stack", tool?.stack)}
+      {block("Request", step?.request)}
+      {block("Response", step?.response)}
+      {!model && !tool && [first, last].map((e) => e && block(e.type, e.data, !step))}
+    </Detail>
+  );
+}

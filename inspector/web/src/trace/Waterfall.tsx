@@ -1,0 +1,93 @@
+import { useMemo, useState } from "preact/hooks";
+import type { Run } from "../api/types";
+import type { Feed } from "../api/useEvents";
+import { duration, instant, isOver } from "../lib/format";
+import { useNow } from "../lib/now";
+import { setParams, useRoute } from "../lib/router";
+import { Empty } from "../ui/Empty";
+import { Pending } from "../ui/Pending";
+import { Windowed } from "../ui/Windowed";
+import { SpanDetail } from "./SpanDetail";
+import { type Row, SpanRow } from "./SpanRow";
+import type { Span, Trace } from "./spans";
+import { useGuestCalls } from "./useGuestCalls";
+
+/** So many tool calls start open. Each costs a request for its record. */
+const openCalls = 30;
+
+function flatten(trace: Trace, chosen: Record<string, boolean>, selected: string) {
+  const rows: Row[] = [];
+  const wanted: Span[] = [];
+  let calls = 0;
+  const walk = (spans: Span[], depth: number) => {
+    for (const span of spans) {
+      const open = chosen[span.id] ?? (!span.tool || calls < openCalls || selected.startsWith(`${span.id}.`));
+      if (span.tool) calls++;
+      if (span.tool && (open || span.id === selected)) wanted.push(span);
+      rows.push({ span, depth, open });
+      if (open) walk(span.children, depth + 1);
+    }
+  };
+  walk(trace.roots, 0);
+  return { rows, wanted, index: selected ? rows.findIndex((row) => row.span.id === selected) : -1 };
+}
+
+export function Waterfall({ run, feed, trace }: { run: Run; feed: Feed; trace: Trace }) {
+  const selected = useRoute().param("row");
+  const [chosen, setChosen] = useState<Record<string, boolean>>({});
+  const now = useNow(!isOver(run));
+  // The trace grows in place, with the events and the records.
+  const { rows, wanted, index } = useMemo(
+    () => flatten(trace, chosen, selected),
+    [trace, chosen, selected, feed.events.length, trace.records],
+  );
+  useGuestCalls(trace, wanted);
+  if (rows.length === 0) return feed.loaded ? <Empty icon="runs" title="The run has not started" /> : <Pending />;
+
+  const start = instant(run.createdAt);
+  const end = Math.max(run.finishedAt ? instant(run.finishedAt) : now, trace.latest, start + 1);
+  const current = rows[index];
+  const setOpen = (row: Row, open: boolean) => setChosen({ ...chosen, [row.span.id]: open });
+  const onKey = (key: string) => {
+    const open = { ArrowLeft: false, ArrowRight: true, Enter: !current?.open }[key];
+    if (current && open !== undefined) setOpen(current, open);
+  };
+  return (
+    <div class="split">
+      <div class="list waterfall">
+        <div class="list-head span-row" aria-hidden="true">
+          <span>Step</span>
+          <span class="span-time">Took</span>
+          <span class="ruler">
+            {[0, 1, 2, 3].map((quarter) => (
+              <span key={quarter}>{quarter ? duration(((end - start) * quarter) / 4) : "0"}</span>
+            ))}
+          </span>
+        </div>
+        <Windowed
+          label="Waterfall"
+          role="tree"
+          length={rows.length}
+          selected={index}
+          follow={!isOver(run)}
+          onSelect={(i) => setParams({ row: rows[i]?.span.id })}
+          onKey={onKey}
+          row={(i, attributes) => {
+            const row = rows[i] as Row;
+            return (
+              <SpanRow
+                key={row.span.id}
+                row={row}
+                start={start}
+                end={end}
+                attributes={attributes}
+                onToggle={() => setOpen(row, !row.open)}
+              />
+            );
+          }}
+        />
+      </div>
+      {current && <SpanDetail key={selected} span={current.span} origin={start} />}
+    </div>
+  );
+}

@@ -1,0 +1,51 @@
+import type { Known } from "../api/live";
+import { duration, line, plural, tokens } from "../lib/format";
+
+/** An event's data in one line. */
+export function summary(e: Known): string {
+  switch (e.type) {
+    case "run.queued":
+    case "run.started":
+    case "run.resumed":
+      return line(e.data.message);
+    case "run.assembled":
+      return `${e.data.model}, ${plural(e.data.tools?.length ?? 0, "tool")}`;
+    case "run.completed":
+    case "run.failed":
+    case "run.cancelled":
+      return line(e.data.error ?? e.data.output);
+    case "model.started":
+      return `turn ${e.data.turn}, ${e.data.model}`;
+    case "model.delta":
+      return line(e.data.text);
+    case "model.completed":
+      return [duration(e.data.durationMs ?? 0), e.data.usage && tokens(e.data.usage)].filter(Boolean).join(" · ");
+    case "model.retry":
+    case "model.warning":
+    case "model.fallback":
+    case "model.failed":
+      return line(e.data.error ?? e.data.message);
+    case "tool.started":
+    case "approval.requested":
+    case "run.waiting":
+      return `${e.data.tool} ${line(JSON.stringify(e.data.input))}`;
+    case "tool.completed":
+    case "tool.failed":
+      return `${e.data.tool} → ${line(e.data.error ?? e.data.output)}`;
+    case "approval.resolved":
+      return `${e.data.tool} ${e.data.status}${e.data.decidedBy ? ` by ${e.data.decidedBy}` : ""}`;
+    case "http.completed":
+      return `${e.data.method} ${e.data.target} → ${e.data.status ?? line(e.data.error)}`;
+    case "grant.denied":
+      return `${e.data.kind} ${line(e.data.target)}`;
+    case "log.written":
+      return line(e.data.message);
+    case "context.skipped":
+    case "subscriber.failed":
+      return `${e.data.name}: ${line(e.data.error)}`;
+    default:
+      return line(JSON.stringify((e as { data: unknown }).data));
+  }
+}
+
+export const isFault = (e: Known) => e.category !== "plugin" && /\.(failed|denied|rejected|skipped|retry)$/.test(e.type);
