@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"reflect"
 	"sync"
@@ -79,10 +78,4 @@ func (s *Server) openAPI() any {
 	delete(schemas, "ErrorModel")
 	delete(schemas, "ErrorDetail")
 	return event.Marshal(doc)
-}
-
-// frontPage answers every GET outside the API.
-func (s *Server) frontPage(w http.ResponseWriter) {
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = io.WriteString(w, "Foundry is running. Its API is described at "+s.Config.Server.BasePath+"/api/openapi.json,\nwhich takes the token as Authorization: Bearer TOKEN.\n")
 }

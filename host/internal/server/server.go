@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/gorilla/websocket"
@@ -36,6 +37,7 @@ type Server struct {
 	tokens access.Tokens
 	mux    *http.ServeMux
 	api    huma.API
+	front  http.Handler
 	// routes holds what each pattern of the mux needs.
 	routes map[string]route
 
@@ -61,6 +63,7 @@ func New(service *app.Service, opts Options) *Server {
 	s.eventRoutes()
 	s.tokenRoutes()
 	s.chatRoutes()
+	s.inspectorRoutes()
 	s.metaRoutes()
 	return s
 }
@@ -68,12 +71,21 @@ func New(service *app.Service, opts Options) *Server {
 // RefuseRuns makes the server answer 503 to new runs, as it begins to shut down.
 func (s *Server) RefuseRuns() { s.drain() }
 
-// EndStreams ends the responses that would go on for ever, and waits for them.
+// EndStreams ends the responses that would go on for ever, and gives them a moment to
+// send their last events. From then on every request gets 503.
 func (s *Server) EndStreams() {
 	s.entering.Lock()
 	s.close()
 	s.entering.Unlock()
-	s.streams.Wait()
+	ended := make(chan struct{})
+	go func() {
+		s.streams.Wait()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+	case <-time.After(2 * time.Second): // a reader is stuck
+	}
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -96,6 +108,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) error {
 	if preflight, err := s.checkOrigin(w, r); preflight || err != nil {
 		return err
 	}
+	if s.closed.Err() != nil {
+		return errShuttingDown
+	}
 	r, err := s.stripBasePath(r)
 	if err != nil {
 		return err
@@ -103,7 +118,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) error {
 	_, pattern := s.mux.Handler(r)
 	rt, known := s.routes[pattern]
 	if !known && !isAPI(r.URL.Path) && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
-		s.frontPage(w)
+		s.front.ServeHTTP(w, r)
 		return nil
 	}
 	if !rt.public {
