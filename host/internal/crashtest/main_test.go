@@ -19,7 +19,7 @@ var binary string
 
 func TestMain(m *testing.M) {
 	// The tests mostly wait for leases to lapse. A -parallel on the command line, parsed later, wins.
-	err := flag.Set("test.parallel", "16")
+	err := flag.Set("test.parallel", "48")
 	var dir string
 	if err == nil {
 		dir, err = os.MkdirTemp("", "foundry-crashtest-")
