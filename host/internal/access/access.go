@@ -68,6 +68,14 @@ const (
 	kindOwner  = "owner"
 	kindTicket = "ticket"
 	ticketTime = 30 * time.Second
+	// maxOwnerTime bounds an owner's token, which cannot be listed.
+	maxOwnerTime = 24 * time.Hour
+)
+
+// The names of the callers who bear no stored token.
+const (
+	RootName      = "root"
+	AnonymousName = "anonymous"
 )
 
 // Tokens makes and checks the tokens of one store.
@@ -102,6 +110,12 @@ func (t Tokens) Named(ctx context.Context, name string, granted []Role, ttl time
 	if !tokenName.MatchString(name) {
 		return Minted{}, run.Invalidf("a token's name is 1 to 64 letters, digits and _.@- and begins with a letter or a digit")
 	}
+	if name == RootName || name == AnonymousName {
+		return Minted{}, run.Invalidf("decisions are recorded by name, and %q is the server's own; choose another", name)
+	}
+	if ttl < 0 {
+		return Minted{}, run.Invalidf("a token's lifetime cannot be negative")
+	}
 	if len(granted) == 0 || slices.ContainsFunc(granted, func(r Role) bool { return !slices.Contains(roles, r) }) {
 		return Minted{}, run.Invalidf("a token needs one or more of the roles read, run, approve and admin")
 	}
@@ -110,6 +124,9 @@ func (t Tokens) Named(ctx context.Context, name string, granted []Role, ttl time
 
 // ForOwner makes a token for one end user, which ends with the minter's own.
 func (t Tokens) ForOwner(ctx context.Context, minter, owner Caller, ttl time.Duration) (Minted, error) {
+	if owner.Owner == "" || ttl <= 0 || ttl > maxOwnerTime {
+		return Minted{}, run.Invalidf("an owner's token needs an owner, and a lifetime of at most %.0f hours", maxOwnerTime.Hours())
+	}
 	owner.Name, owner.Roles = "owner:"+owner.Owner, []Role{Run}
 	return t.mint(ctx, kindOwner, minter.TokenID, owner, ttl)
 }
@@ -125,6 +142,15 @@ func (t Tokens) mint(ctx context.Context, kind, parent string, caller Caller, tt
 	token := store.Token{ID: ids.New("tok"), Hash: run.Hash([]byte(secret)), Kind: kind, Name: caller.Name, Parent: parent, CreatedAt: time.Now().UTC()}
 	if ttl > 0 {
 		token.ExpiresAt = token.CreatedAt.Add(ttl)
+	}
+	if parent != "" {
+		minter, _, err := t.find(ctx, parent)
+		if err != nil {
+			return Minted{}, err
+		}
+		if !minter.ExpiresAt.IsZero() && minter.ExpiresAt.Before(token.ExpiresAt) {
+			token.ExpiresAt = minter.ExpiresAt
+		}
 	}
 	if kind != kindTicket {
 		caller.TokenID = token.ID
