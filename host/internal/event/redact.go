@@ -57,64 +57,108 @@ func (r Redactor) Settled(text string) int {
 	return n
 }
 
+// document returns the data itself unless something in it matched.
 func (r Redactor) document(data []byte, isEvent bool) []byte {
-	dec := json.NewDecoder(bytes.NewReader(data))
-	dec.UseNumber()
-	var value any
-	if dec.Decode(&value) != nil {
+	w := rewriter{Redactor: r, in: json.NewDecoder(bytes.NewReader(data))}
+	w.in.UseNumber()
+	if !json.Valid(data) || w.value(isEvent) != nil || !w.changed {
 		return data
 	}
-	changed := false
-	if value = r.value(value, isEvent, &changed); !changed {
-		return data
-	}
-	return Marshal(value)
+	return w.out
 }
 
-func (r Redactor) value(value any, isEvent bool, changed *bool) any {
-	switch v := value.(type) {
-	case map[string]any:
-		clean := make(map[string]any, len(v))
-		for key, field := range v {
-			switch {
-			case slices.ContainsFunc(r.Fields, func(name string) bool { return strings.EqualFold(name, key) }):
-				clean[key], *changed = Redacted, true
-			case isEvent && structural[key]:
-				clean[key] = field
-			default:
-				clean[r.text(key, changed)] = r.value(field, false, changed)
-			}
-		}
-		return clean
-	case []any:
-		for i, item := range v {
-			v[i] = r.value(item, false, changed)
-		}
+// rewriter copies JSON token by token. A map would hide the first of two equal keys.
+type rewriter struct {
+	Redactor
+	in      *json.Decoder
+	out     []byte
+	changed bool
+}
+
+func (w *rewriter) value(isEvent bool) error {
+	token, err := w.in.Token()
+	switch v := token.(type) {
+	case json.Delim:
+		return w.container(v, isEvent)
 	case json.Number:
-		if clean := r.text(v.String(), changed); clean != v.String() {
-			return clean
+		if clean := w.text(v.String()); clean != v.String() {
+			token = clean
 		}
 	case string:
-		if strings.ContainsAny(v[:min(1, len(v))], "{[") && json.Valid([]byte(v)) {
-			inner := string(r.document([]byte(v), false))
-			v, *changed = inner, *changed || inner != v
+		if start := strings.TrimSpace(v); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
+			inner := string(w.document([]byte(v), false))
+			v, w.changed = inner, w.changed || inner != v
 		}
-		return r.text(v, changed)
+		token = w.text(v)
 	}
-	return value
+	w.out = append(w.out, Marshal(token)...)
+	return err
 }
 
-// structural are the fields whose values the host makes up. A pattern for long
-// numbers would otherwise spoil ids, hashes and timings.
-var structural = map[string]bool{
-	"approvalId": true, "attempt": true, "callId": true, "delayMs": true, "durationMs": true, "firstTokenMs": true,
-	"record": true, "sequence": true, "steeredFrom": true, "turn": true, "turns": true, "usage": true,
+func (w *rewriter) container(open json.Delim, isEvent bool) (err error) {
+	w.out = append(w.out, open.String()...)
+	for separator := ""; err == nil && w.in.More(); separator = "," {
+		if w.out = append(w.out, separator...); open == '{' {
+			err = w.field(isEvent)
+		} else {
+			err = w.value(false)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	token, err := w.in.Token()
+	closing, _ := token.(json.Delim)
+	w.out = append(w.out, closing.String()...)
+	return err
 }
 
-func (r Redactor) text(text string, changed *bool) string {
-	for _, pattern := range r.Patterns {
+func (w *rewriter) field(isEvent bool) error {
+	token, err := w.in.Token()
+	if err != nil {
+		return err
+	}
+	key, _ := token.(string)
+	named := slices.ContainsFunc(w.Fields, func(name string) bool { return strings.EqualFold(name, key) })
+	exempt := isEvent && structural[key] != nil
+	if !exempt {
+		key = w.text(key)
+	}
+	if w.out = append(append(w.out, Marshal(key)...), ':'); !named && !exempt {
+		return w.value(false)
+	}
+	var value json.RawMessage
+	switch err = w.in.Decode(&value); {
+	case named:
+		value, w.changed = Marshal(Redacted), true
+	case !structural[key].Match(value):
+		clean := w.document(value, false)
+		value, w.changed = clean, w.changed || !bytes.Equal(clean, value)
+	}
+	w.out = append(w.out, value...)
+	return err
+}
+
+var (
+	idShape     = regexp.MustCompile(`^"(apr|call|run)_\w{1,40}"$`)
+	hashShape   = regexp.MustCompile(`^"[0-9a-f]{64}"$`)
+	numberShape = regexp.MustCompile(`^\d{1,12}(\.\d{1,3})?$`)
+	usageShape  = regexp.MustCompile(`^\{("[A-Za-z]+Tokens":\d{1,12},?)*\}$`)
+)
+
+// structural are the fields whose values the host makes up, which a pattern for long
+// numbers would spoil. Only a value of the host's shape is let through, since a
+// plugin's event may use the same names.
+var structural = map[string]*regexp.Regexp{
+	"approvalId": idShape, "callId": idShape, "steeredFrom": idShape, "record": hashShape, "usage": usageShape,
+	"attempt": numberShape, "delayMs": numberShape, "durationMs": numberShape, "firstTokenMs": numberShape,
+	"sequence": numberShape, "turn": numberShape, "turns": numberShape,
+}
+
+func (w *rewriter) text(text string) string {
+	for _, pattern := range w.Patterns {
 		if pattern.MatchString(text) {
-			text, *changed = pattern.ReplaceAllLiteralString(text, Redacted), true
+			text, w.changed = pattern.ReplaceAllLiteralString(text, Redacted), true
 		}
 	}
 	return text
