@@ -37,6 +37,11 @@ type decideInput struct {
 func (s *Server) approvalRoutes() {
 	handle(s, route{pattern: "GET /api/approvals", id: "listApprovals", summary: "List approvals", role: access.Read, owners: true},
 		func(ctx context.Context, c access.Caller, in *listApprovalsInput) (out ApprovalPage, err error) {
+			if in.Cursor != "" {
+				if _, err := s.approval(ctx, c, in.Cursor); err != nil {
+					return out, cursorError(err)
+				}
+			}
 			all, err := s.Store.Approvals(ctx, store.ApprovalQuery{
 				Status: run.ApprovalStatus(in.Status), RunID: in.RunID, ConversationID: in.ConversationID,
 				Standing: in.Standing, Owner: c.Owner, After: in.Cursor, Limit: in.Limit + 1,
@@ -46,12 +51,7 @@ func (s *Server) approvalRoutes() {
 		})
 	handle(s, route{pattern: "GET /api/approvals/{id}", id: "getApproval", summary: "Get an approval", role: access.Read, owners: true},
 		func(ctx context.Context, c access.Caller, in *ByID) (run.Approval, error) {
-			approval, err := s.Store.Approval(ctx, in.ID)
-			var r run.Run
-			if err == nil {
-				r, err = s.Store.Run(ctx, approval.RunID)
-			}
-			return approval, found("approval", c, r.Owner, err)
+			return s.approval(ctx, c, in.ID)
 		})
 	handle(s, route{pattern: "POST /api/approvals/{id}", id: "decide", summary: "Allow or deny; the first decision wins", role: access.Approve},
 		func(ctx context.Context, c access.Caller, in *decideInput) (run.Approval, error) {
@@ -62,4 +62,13 @@ func (s *Server) approvalRoutes() {
 		func(ctx context.Context, c access.Caller, in *ByID) error {
 			return found("standing approval", c, "", s.Store.Revoke(ctx, in.ID))
 		})
+}
+
+func (s *Server) approval(ctx context.Context, c access.Caller, id string) (run.Approval, error) {
+	approval, err := s.Store.Approval(ctx, id)
+	var r run.Run
+	if err == nil {
+		r, err = s.Store.Run(ctx, approval.RunID)
+	}
+	return approval, found("approval", c, r.Owner, err)
 }

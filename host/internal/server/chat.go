@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -79,6 +80,10 @@ func (s *Server) chatRoutes() {
 }
 
 func (s *Server) chat(w http.ResponseWriter, r *http.Request, c access.Caller) error {
+	if !s.enterStream() {
+		return errShuttingDown
+	}
+	defer s.streams.Done()
 	body, started, err := s.startChat(r, c)
 	if err != nil {
 		return err
@@ -87,13 +92,17 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request, c access.Caller) e
 	w.Header().Set("X-Conversation-Id", started.ConversationID)
 	w.Header().Set("X-Should-Retry", "false") // OpenAI's clients would run the tools again
 	reply := &chatReply{completion: ChatCompletion{ID: started.ID, Object: "chat.completion", Created: started.CreatedAt.Unix(), Model: body.Model, ConversationID: started.ConversationID}}
+	reply.pending = func(id string) bool {
+		approval, err := s.Store.Approval(r.Context(), id)
+		return err != nil || approval.Status == run.ApprovalPending
+	}
 	if body.Stream {
 		out := startSSE(w)
 		// The events of a server that redacts do not hold the answer, so it goes whole.
 		reply.out, reply.live, reply.completion.Object = &out, !s.Redactor.Active(), "chat.completion.chunk"
 		_ = reply.chunk(ChatChoice{Delta: &ChatText{Role: "assistant"}}) // a failure shows again at the next write
 	}
-	err = s.stream(r.Context(), c, event.Query{RunID: started.ID}, reply)
+	err = s.stream(r.Context(), c, event.Query{RunID: started.ID}, reply, func() error { return s.checkAlive(r.Context(), started.ID) })
 	if errors.Is(err, errSettled) {
 		err = s.conclude(r.Context(), reply)
 	} else if s.closed.Err() == nil && r.Header.Get("Idempotency-Key") == "" {
@@ -116,12 +125,26 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request, c access.Caller) e
 	return nil
 }
 
+// checkAlive finds the ends of a run that no event tells of: it was deleted, or
+// its failure could not be stored.
+func (s *Server) checkAlive(ctx context.Context, id string) error {
+	stored, err := s.Store.Run(ctx, id)
+	switch {
+	case errors.Is(err, run.ErrNotFound):
+		return fail(http.StatusConflict, "run %s was deleted", id)
+	case err == nil && s.Engine.Current(stored).Status != stored.Status:
+		return errSettled
+	}
+	return err
+}
+
 // conclude reads the answer and the usage from the run.
 func (s *Server) conclude(ctx context.Context, reply *chatReply) error {
 	r, err := s.Store.Run(ctx, reply.completion.ID)
 	if err != nil {
-		return err
+		return cmp.Or(s.checkAlive(ctx, reply.completion.ID), err)
 	}
+	r = s.Engine.Current(r)
 	if u := r.Usage; u != nil {
 		reply.completion.Usage = &ChatUsage{PromptTokens: u.InputTokens, CompletionTokens: u.OutputTokens, TotalTokens: u.InputTokens + u.OutputTokens}
 	}
@@ -141,10 +164,14 @@ func (s *Server) conclude(ctx context.Context, reply *chatReply) error {
 // errSettled ends the reading of a run's events.
 var errSettled = errors.New("the run is over or waits")
 
+var errVoid = fail(http.StatusBadGateway, "the model failed in mid-answer, so the text so far is void; send the message again")
+
 // chatReply is the [eventSink] that turns a run's events into a completion.
 type chatReply struct {
 	completion ChatCompletion
 	answer     string
+	// pending reports whether an approval still waits. A repeated request reads old events.
+	pending func(approvalID string) bool
 	// out is nil unless the reply streams, and live unless the text must wait for the end.
 	out  *sse
 	live bool
@@ -161,13 +188,18 @@ func (c *chatReply) send(e api.Event) error {
 	_ = json.Unmarshal(e.Data, &data) // a plugin's data may have any shape, and is not read
 	switch e.Type {
 	case event.ApprovalRequested:
-		c.completion.ApprovalID = data.ApprovalID
-		return errSettled
+		if c.pending(data.ApprovalID) {
+			c.completion.ApprovalID = data.ApprovalID
+			return errSettled
+		}
 	case event.RunCompleted, event.RunFailed, event.RunCancelled:
 		return errSettled
 	case event.ModelRetry, event.RunResumed:
 		c.attempt = ""
 	case event.ModelCompleted:
+		if len(c.attempt) < len(c.shown) {
+			return errVoid
+		}
 		if len(data.Tools) > 0 {
 			c.shown, c.attempt = "", ""
 		}
@@ -187,7 +219,7 @@ func (c *chatReply) show(text string) error {
 	}
 	more, ok := strings.CutPrefix(text, c.shown)
 	if !ok {
-		return fail(http.StatusBadGateway, "the model failed in mid-answer, so the text so far is void; send the message again")
+		return errVoid
 	}
 	if c.shown == "" && c.spoken {
 		more = "\n\n" + more

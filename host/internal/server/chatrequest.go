@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"strings"
 
@@ -39,7 +40,11 @@ type ChatMessage struct {
 const maxChatMessages = 10_000
 
 func (s *Server) startChat(r *http.Request, c access.Caller) (body ChatRequest, started run.Run, err error) {
-	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
+	raw, err := io.ReadAll(r.Body)
+	if err == nil {
+		err = json.Unmarshal(raw, &body)
+	}
+	if err != nil {
 		return body, started, fail(http.StatusBadRequest, "the body is not a chat request: %.200v", err)
 	}
 	if n := len(body.Messages); n == 0 || n > maxChatMessages || body.Messages[n-1].Role != string(loop.RoleUser) {
@@ -47,12 +52,14 @@ func (s *Server) startChat(r *http.Request, c access.Caller) (body ChatRequest, 
 	}
 	req := run.Request{ConversationID: cmp.Or(body.ConversationID, r.Header.Get("X-Conversation-Id")), IdempotencyKey: r.Header.Get("Idempotency-Key")}
 	messages := body.Messages
-	stored, err := s.Store.Runs(r.Context(), store.RunQuery{ConversationID: req.ConversationID, Brief: true, Limit: 1})
-	if err != nil {
-		return body, started, err
-	}
-	if req.ConversationID != "" && len(stored) > 0 {
-		messages = messages[len(messages)-1:]
+	if req.ConversationID != "" {
+		stored, err := s.Store.Runs(r.Context(), store.RunQuery{ConversationID: req.ConversationID, Owner: c.Owner, Brief: true, Limit: 1})
+		if err != nil {
+			return body, started, err
+		}
+		if len(stored) > 0 {
+			messages = messages[len(messages)-1:]
+		}
 	}
 	history, err := chatHistory(messages)
 	if err != nil {

@@ -48,6 +48,15 @@ func found(what string, c access.Caller, owner string, err error) error {
 	return err
 }
 
+// cursorError turns the result of looking up the item that a cursor names into the list's
+// error. The store would page from another owner's item, and so tell that it exists.
+func cursorError(err error) error {
+	if f, ok := errors.AsType[*Failure](err); ok && f.status == http.StatusNotFound {
+		return run.Invalidf("the cursor is not one that this list gave, or its item is deleted; start from the first page")
+	}
+	return err
+}
+
 // classify gives any error its status.
 func (s *Server) classify(err error) *Failure {
 	if f, ok := errors.AsType[*Failure](err); ok {

@@ -38,7 +38,7 @@ func (s *Server) eventRoutes() {
 			"A websocket closes with 4401 when its token is bad or ends, 4410 when its cursor is gone, and 1001 when the server stops.",
 		parameters: []*huma.Param{
 			query("after", "string", `The sequence of the last event seen, or "latest". Last-Event-ID takes its place.`),
-			query("runId", "string", ""), query("conversationId", "string", ""),
+			query("runId", "string", ""), query("rootRunId", "string", "A run and all its subagents."), query("conversationId", "string", ""),
 			query("category", "string", "Categories, joined by commas."),
 			query("limit", "integer", "The size of a page, up to 1000."),
 			query("ticket", "string", "A ticket in place of the Authorization header."),
@@ -49,7 +49,7 @@ func (s *Server) eventRoutes() {
 
 func (s *Server) eventQuery(r *http.Request, c access.Caller) (q event.Query, err error) {
 	values := r.URL.Query()
-	q = event.Query{RunID: values.Get("runId"), ConversationID: values.Get("conversationId"), Owner: c.Owner}
+	q = event.Query{RunID: values.Get("runId"), RootRunID: values.Get("rootRunId"), ConversationID: values.Get("conversationId"), Owner: c.Owner}
 	for _, list := range values["category"] {
 		q.Categories = append(q.Categories, strings.FieldsFunc(list, func(r rune) bool { return r == ',' })...)
 	}
@@ -68,12 +68,17 @@ func (s *Server) eventQuery(r *http.Request, c access.Caller) (q event.Query, er
 
 func (s *Server) events(w http.ResponseWriter, r *http.Request, c access.Caller) error {
 	q, err := s.eventQuery(r, c)
+	if websocket.IsWebSocketUpgrade(r) {
+		s.socket(w, r, func(ctx context.Context, out eventSink) error {
+			if err != nil {
+				return err // as a close code, since a browser cannot see a status
+			}
+			return s.stream(ctx, c, q, out, nil)
+		})
+		return nil
+	}
 	if err != nil {
 		return err
-	}
-	if websocket.IsWebSocketUpgrade(r) {
-		s.socket(w, r, func(ctx context.Context, out eventSink) error { return s.stream(ctx, c, q, out) })
-		return nil
 	}
 	// For a stream too, so that a cursor that is gone gets its status.
 	first, err := s.Store.Events(r.Context(), q)
@@ -84,8 +89,12 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request, c access.Caller)
 		writeJSON(w, http.StatusOK, first)
 		return nil
 	}
+	if !s.enterStream() {
+		return errShuttingDown
+	}
+	defer s.streams.Done()
 	out := startSSE(w)
-	if err := s.stream(r.Context(), c, q, out); errors.Is(err, event.ErrGone) || errors.Is(err, access.ErrUnknownToken) {
+	if err := s.stream(r.Context(), c, q, out, nil); errors.Is(err, event.ErrGone) || errors.Is(err, access.ErrUnknownToken) {
 		_ = out.frame("event: error\ndata: %s\n\n", event.Marshal(s.classify(err)))
 	}
 	return nil
@@ -97,8 +106,9 @@ type eventSink interface {
 	ping() error
 }
 
-// stream sends events until the reader, its token or the server goes.
-func (s *Server) stream(ctx context.Context, c access.Caller, q event.Query, out eventSink) error {
+// stream sends events until the reader, its token or the server goes. Idle, if not
+// nil, is called whenever there is nothing to send, and its error ends the stream.
+func (s *Server) stream(ctx context.Context, c access.Caller, q event.Query, out eventSink, idle func() error) error {
 	recheck, ping := time.NewTicker(recheckInterval), time.NewTicker(keepAlive)
 	defer recheck.Stop()
 	defer ping.Stop()
@@ -109,6 +119,9 @@ func (s *Server) stream(ctx context.Context, c access.Caller, q event.Query, out
 		page, err := s.Store.Events(ctx, q)
 		for i := 0; i < len(page.Events) && err == nil; i++ {
 			err = out.send(page.Events[i])
+		}
+		if err == nil && len(page.Events) == 0 && idle != nil {
+			err = idle()
 		}
 		switch q.After = page.Next; {
 		case err != nil:

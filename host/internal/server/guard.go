@@ -86,7 +86,7 @@ func (s *Server) authenticate(r *http.Request, rt route) (access.Caller, error) 
 	err := error(fail(http.StatusUnauthorized, "send a token as Authorization: Bearer TOKEN; the server prints its first when it starts"))
 	if secret = strings.TrimSpace(secret); strings.EqualFold(scheme, "Bearer") && secret != "" {
 		if subtle.ConstantTimeCompare([]byte(secret), []byte(s.opts.RootToken)) == 1 {
-			return access.Caller{Name: "root", Roles: []access.Role{access.Admin}}, nil
+			return access.Caller{Name: access.RootName, Roles: []access.Role{access.Admin}}, nil
 		}
 		var caller access.Caller
 		if caller, err = s.tokens.Check(r.Context(), secret); !errors.Is(err, access.ErrUnknownToken) {
@@ -101,7 +101,7 @@ func (s *Server) authenticate(r *http.Request, rt route) (access.Caller, error) 
 		}
 		return caller, nil
 	case s.Config.Server.NoAuth && !strings.HasPrefix(secret, access.Prefix):
-		return access.Caller{Name: "anonymous", Roles: []access.Role{access.Admin}}, nil
+		return access.Caller{Name: access.AnonymousName, Roles: []access.Role{access.Admin}}, nil
 	default:
 		return access.Caller{}, err
 	}

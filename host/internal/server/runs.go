@@ -40,6 +40,7 @@ type NewRun struct {
 	Target
 	Said
 	ConversationID string `json:"conversationId,omitempty" maxLength:"128" doc:"Continues this conversation. A caller who is not an owner can also start one under an id of their own."`
+	Pin            bool   `json:"pin,omitempty" doc:"Keeps the message word for word when the conversation is compacted."`
 	Context        object `json:"context,omitempty" doc:"Given to the plugins. An owner's comes from their token."`
 }
 
@@ -66,7 +67,9 @@ type listRunsInput struct {
 	InstanceID     string `query:"instanceId" maxLength:"128"`
 	ConversationID string `query:"conversationId" maxLength:"128"`
 	Owner          string `query:"owner" maxLength:"256"`
+	ParentRunID    string `query:"parentRunId" maxLength:"128" doc:"Lists the subagents of this run, which are otherwise left out."`
 	Status         string `query:"status" enum:"queued,running,waiting,completed,failed,cancelled"`
+	Search         string `query:"q" maxLength:"256" doc:"A text that the id, agent, message, output or error holds."`
 }
 
 func (s *Server) runRoutes() {
@@ -87,9 +90,14 @@ func (s *Server) listRuns(ctx context.Context, c access.Caller, in *listRunsInpu
 	if out.Runs = []run.Run{}; !c.Sees(cmp.Or(in.Owner, c.Owner)) {
 		return out, nil
 	}
+	if in.Cursor != "" {
+		if _, err := s.run(ctx, c, in.Cursor); err != nil {
+			return out, cursorError(err)
+		}
+	}
 	all, err := s.Store.Runs(ctx, store.RunQuery{
 		Agent: in.Agent, InstanceID: in.InstanceID, ConversationID: in.ConversationID, Owner: cmp.Or(c.Owner, in.Owner),
-		Status: run.Status(in.Status), Before: in.Cursor, Limit: in.Limit + 1, Brief: true,
+		Status: run.Status(in.Status), Search: in.Search, ParentRunID: in.ParentRunID, Before: in.Cursor, Limit: in.Limit + 1, Brief: true,
 	})
 	for i, r := range all {
 		all[i] = s.Engine.Current(r)
@@ -163,6 +171,7 @@ func (s *Server) startRun(ctx context.Context, c access.Caller, in *startInput) 
 	if req.Setup.Content, err = in.Body.content(); err != nil {
 		return r, err
 	}
+	req.Setup.Pin = in.Body.Pin
 	if req.Setup.Context, err = s.encodeContext(in.Body.Context); err != nil {
 		return r, err
 	}

@@ -29,7 +29,6 @@ func (s socketSink) ping() error {
 
 // socket upgrades a request, and closes the connection with a code for how serve ended.
 func (s *Server) socket(w http.ResponseWriter, r *http.Request, serve func(context.Context, eventSink) error) {
-	// An http.Server forgets a connection that is hijacked, so it is counted here.
 	if !s.enterStream() {
 		s.writeError(w, errShuttingDown)
 		return
@@ -71,6 +70,7 @@ func (s *Server) socket(w http.ResponseWriter, r *http.Request, serve func(conte
 	_ = conn.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(code, reason), time.Now().Add(time.Second))
 }
 
+// enterStream counts a response that EndStreams waits for, unless that has begun.
 func (s *Server) enterStream() bool {
 	s.entering.Lock()
 	defer s.entering.Unlock()
