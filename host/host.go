@@ -23,7 +23,8 @@ import (
 type Config struct {
 	// File is the path of a foundry.toml.
 	File string
-	// DataDir holds the journal. By default it is .foundry beside the config.
+	// DataDir holds the journal. By default it is .foundry beside the config, or
+	// without a config the user's data folder, which the command line shares.
 	DataDir string
 	// Plugins are .wasm files, source folders or keys in the config. Without any,
 	// the agents are those of the config.
@@ -36,7 +37,8 @@ type Config struct {
 	// Its error is sent to the client with the status 401.
 	Authorize func(*http.Request) (Caller, error)
 	// OnEvent hears of every event that is committed while the host is open, in
-	// order, on one goroutine. A slow one holds up no run.
+	// order, on one goroutine. A slow one holds up no run, but Close waits for it, so
+	// it must not call Close.
 	OnEvent func(api.Event)
 	// Log is [slog.Default] if nil.
 	Log *slog.Logger
@@ -59,7 +61,7 @@ type Caller struct {
 	Name  string
 	Roles []Role
 	// Owner, if set, confines the caller to that end user's conversations. Such a
-	// caller can at most read and run.
+	// caller can at most read and run. Without it the caller sees every owner's data.
 	Owner string
 	// Context is the context of the runs that an owner starts.
 	Context map[string]any
@@ -70,6 +72,13 @@ type Host struct {
 	service *app.Service
 	server  *server.Server
 	close   func() error
+
+	// calls counts those of Run and Decide. None begins once closing is set, and
+	// none waits once stopped is closed.
+	mu      sync.Mutex
+	closing bool
+	calls   sync.WaitGroup
+	stopped chan struct{}
 }
 
 // Open loads the plugins, opens the journal, and starts to work on runs, among them
@@ -84,7 +93,7 @@ func Open(ctx context.Context, cfg Config) (*Host, error) {
 		return nil, errors.Join(err, service.Close())
 	}
 	log := cmp.Or(cfg.Log, slog.Default())
-	h := &Host{service: service, server: server.New(service, server.Options{
+	h := &Host{service: service, stopped: make(chan struct{}), server: server.New(service, server.Options{
 		RootToken: service.Getenv("FOUNDRY_TOKEN"), Authorize: authorizer(cfg.Authorize),
 		Remote: true, Version: app.Version(), Log: log,
 	})}
@@ -101,9 +110,14 @@ func Open(ctx context.Context, cfg Config) (*Host, error) {
 		})
 	}
 	h.close = sync.OnceValue(func() error {
+		h.mu.Lock()
+		h.closing = true
+		h.mu.Unlock()
 		h.server.RefuseRuns()
 		stopWork()
 		working.Wait()
+		close(h.stopped)
+		h.calls.Wait()
 		h.server.EndStreams()
 		stopListening()
 		listening.Wait()
@@ -154,6 +168,16 @@ func authorizer(authorize func(*http.Request) (Caller, error)) func(*http.Reques
 // Handler returns the HTTP API. To serve it under a path, set base_path in the
 // config. From the first request that it gets on an address, no plugin can reach that address.
 func (h *Host) Handler() http.Handler { return h.server }
+
+// enter counts a call that Close must wait for, unless that has begun.
+func (h *Host) enter() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.closing {
+		h.calls.Add(1)
+	}
+	return !h.closing
+}
 
 // Close lets the runs under way finish, for the config's shutdown_timeout, and
 // frees everything. Runs that are left go on when the data folder is next opened.

@@ -17,6 +17,7 @@ type Request struct {
 	Agent   string
 	Message string
 	// ConversationID continues that conversation, or starts it. Empty starts one.
+	// Every request of a conversation has the same Agent and Owner.
 	ConversationID string
 	// Owner is the end user whom the conversation belongs to.
 	Owner string
@@ -36,9 +37,17 @@ type Result struct {
 // ErrCancelled is the error of a run that was stopped.
 var ErrCancelled = errors.New("the run was cancelled")
 
+// ErrClosed is the error of a call that [Host.Close] came before or cut short. If the
+// result has a RunID, that run goes on when the data folder is next opened.
+var ErrClosed = errors.New("the host is closed")
+
 // Run starts a run, and returns when it is over or waits for approval. A run that
 // fails returns its ids with the error. Cancelling the context cancels the run.
 func (h *Host) Run(ctx context.Context, req Request) (Result, error) {
+	if !h.enter() {
+		return Result{}, ErrClosed
+	}
+	defer h.calls.Done()
 	runContext, err := encodeContext(req.Context)
 	if err != nil {
 		return Result{}, err
@@ -68,6 +77,10 @@ type Decision struct {
 
 // Decide allows or denies one call, and returns as [Host.Run] does.
 func (h *Host) Decide(ctx context.Context, approvalID string, d Decision) (Result, error) {
+	if !h.enter() {
+		return Result{}, ErrClosed
+	}
+	defer h.calls.Done()
 	decision := run.Decision{Verdict: run.Deny, Reason: d.Reason, By: d.By}
 	if d.Allow {
 		decision.Verdict = run.AllowOnce
@@ -81,7 +94,7 @@ func (h *Host) Decide(ctx context.Context, approvalID string, d Decision) (Resul
 
 func (h *Host) await(ctx context.Context, r run.Run) (Result, error) {
 	result, journal := Result{RunID: r.ID, ConversationID: r.ConversationID}, h.service.Store
-	for {
+	for stopped := false; ; {
 		changed := journal.Changed()
 		pending, err := journal.Approvals(ctx, store.ApprovalQuery{RunID: r.ID, Status: run.ApprovalPending, Limit: 1})
 		if err == nil {
@@ -100,9 +113,13 @@ func (h *Host) await(ctx context.Context, r run.Run) (Result, error) {
 		case len(pending) > 0:
 			result.ApprovalID = pending[0].ID
 			return result, nil
+		case stopped:
+			return result, ErrClosed
 		}
 		select {
 		case <-changed:
+		case <-h.stopped:
+			stopped = true
 		case <-ctx.Done():
 			return result, errors.Join(context.Cause(ctx), h.service.Engine.Cancel(context.WithoutCancel(ctx), r.ID))
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"runtime/debug"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -19,20 +20,31 @@ import (
 // validated, approved and journalled as a plugin's tool is, but runs outside the
 // sandbox, with no time limit but its context. Make one with [NewTool].
 type Tool struct {
-	// Tool can be marked ReadOnly, Idempotent, NeedsApproval or AlwaysAsk.
-	api.Tool
+	// ReadOnly promises no effects, and Idempotent that a repeat with the same
+	// [api.Run.CallID] does no harm. Only such a call is made again after a crash.
+	ReadOnly, Idempotent bool
+	// NeedsApproval makes the run wait for a decision before each call.
+	NeedsApproval bool
+	// AlwaysAsk forbids approving all later calls at once.
+	AlwaysAsk bool
+
+	spec api.Tool
 	call func(context.Context, api.Call) (api.Result, error)
 	err  error
 }
 
 // NewTool makes a tool of a function. The schema comes from the struct In, with
-// descriptions from its jsonschema tags. A string is returned to the model as text
-// and any other Out as JSON; so is an error, and the run goes on.
+// descriptions from its jsonschema tags. A string is returned to the model as text,
+// and any other Out as JSON. An error or a panic is told to the model, and the run
+// goes on. Runs call fn concurrently.
 func NewTool[In, Out any](name, description string, fn func(context.Context, api.Run, In) (Out, error)) Tool {
-	t := Tool{Tool: api.Tool{Name: name, Description: description}}
+	t := Tool{spec: api.Tool{Name: name, Description: description}}
 	var inferred *jsonschema.Schema
 	if inferred, t.err = jsonschema.For[In](nil); t.err == nil {
-		t.InputSchema, t.err = json.Marshal(inferred)
+		t.spec.InputSchema, t.err = json.Marshal(inferred)
+	}
+	if t.err == nil && inferred.Type != "object" {
+		t.err = fmt.Errorf("%s is not a struct", reflect.TypeFor[In]())
 	}
 	t.call = func(ctx context.Context, call api.Call) (api.Result, error) {
 		var in In
@@ -59,17 +71,18 @@ func nativePlugin(tools []Tool) (*run.Plugin, error) {
 	byName := nativeSession{}
 	p := &run.Plugin{ID: app.NativeID, Name: "host", Open: func() run.Session { return byName }}
 	for _, t := range tools {
+		spec := t.spec
 		if t.err == nil {
-			_, t.err = schema.Compile(t.InputSchema)
+			_, t.err = schema.Compile(spec.InputSchema)
 		}
-		switch _, twice := byName[t.Name]; {
-		case t.call == nil || t.Name == "" || twice:
-			return nil, fmt.Errorf("tool %q needs a name of its own, and must be made by NewTool", t.Name)
+		switch _, twice := byName[spec.Name]; {
+		case t.call == nil || spec.Name == "" || twice:
+			return nil, fmt.Errorf("tool %q needs a name of its own, and must be made by NewTool", spec.Name)
 		case t.err != nil:
-			return nil, fmt.Errorf("the input of tool %q has no schema: %w", t.Name, t.err)
+			return nil, fmt.Errorf("the input of tool %q has no schema: %w", spec.Name, t.err)
 		}
-		t.NeedsApproval, t.ApprovalCheck = t.NeedsApproval || t.ApprovalCheck, false
-		byName[t.Name], p.Manifest.Tools = t, append(p.Manifest.Tools, t.Tool)
+		spec.ReadOnly, spec.Idempotent, spec.NeedsApproval, spec.AlwaysAsk = t.ReadOnly, t.Idempotent, t.NeedsApproval, t.AlwaysAsk
+		byName[spec.Name], p.Manifest.Tools = t, append(p.Manifest.Tools, spec)
 	}
 	return p, nil
 }
