@@ -47,6 +47,7 @@ func (c *cli) serverCommand(name, short, long string, dev bool) *cobra.Command {
 	cmd.Flags().StringVar(&addr, "addr", "", "listen at `HOST:PORT` (default "+config.DefaultAddr+")")
 	cmd.Flags().StringVar(&c.launch.Model, "model", "", "use the model `PROVIDER/NAME`, or a key under [models]")
 	c.grantFlags(cmd)
+	c.agentFlags(cmd)
 	return cmd
 }
 
@@ -128,7 +129,7 @@ func (c *cli) openService(ctx context.Context, project *app.Project) (*app.Servi
 func (c *cli) announce(project *app.Project, addr net.Addr, opts *server.Options, dev bool) error {
 	settings := project.Config.Server
 	link := cmp.Or(strings.TrimSuffix(settings.PublicURL, "/"), "http://"+addr.String())
-	if !strings.HasSuffix(link, settings.BasePath) {
+	if public, err := url.Parse(link); err != nil || !strings.HasSuffix(public.Path, settings.BasePath) {
 		link += settings.BasePath
 	}
 	link += "/"
@@ -137,7 +138,7 @@ func (c *cli) announce(project *app.Project, addr net.Addr, opts *server.Options
 		if err != nil {
 			return err
 		}
-		if opts.RootToken = token; made || dev || terminal.Is(c.stdout) {
+		if opts.RootToken = token; made || dev || terminal.Is(c.stdout.file) {
 			link += "#token=" + url.QueryEscape(token)
 		}
 	}
