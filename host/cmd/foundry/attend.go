@@ -107,7 +107,7 @@ func (c *cli) askApproval(ctx context.Context, a run.Approval) (run.Decision, er
 
 // printApproval shows the whole input, since that is what is approved.
 func (c *cli) printApproval(tool, plugin, why string, input []byte) {
-	fmt.Fprintln(c.stderr, c.paint(yellow, terminal.Text(fmt.Sprintf("? %s (plugin %s) needs approval. %s", tool, plugin, why))))
+	fmt.Fprintln(c.stderr, c.paint(yellow, terminal.Text(fmt.Sprintf("? %s%s needs approval. %s", tool, label(plugin != "", " (plugin "+plugin+")"), why))))
 	fmt.Fprintln(c.stderr, terminal.Indent(pretty(input), "    "))
 }
 

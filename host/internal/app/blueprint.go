@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"foundry/host/internal/config"
@@ -67,7 +68,8 @@ func (p *Project) blueprint(ctx context.Context, c Choice) (b run.Blueprint, err
 		if err != nil {
 			return b, err
 		}
-		b.Skills = append(b.Skills, skills...)
+		// A folder may be named both in the config and by a flag.
+		b.Skills = append(b.Skills, slices.DeleteFunc(skills, func(s api.Skill) bool { return slices.Contains(b.Skills, s) })...)
 	}
 	subagents, err := p.subagents(ctx, c)
 	for _, sub := range subagents {
@@ -111,22 +113,28 @@ func (p *Project) configuredSubagent(ctx context.Context, name string) (Choice, 
 	if _, ok := p.Config.Agents[name]; ok {
 		return p.configured(ctx, name, nil)
 	}
-	var names []string
-	for agent := range p.Config.Agents {
-		names = append(names, agent)
-	}
+	var found Choice
+	names := slices.Sorted(maps.Keys(p.Config.Agents))
 	for key := range config.Sorted(p.Config.Plugins) {
 		pl, err := p.Load(ctx, key)
 		if err != nil {
 			return Choice{}, err
 		}
 		for _, def := range pl.Module.Manifest.Agents {
-			if names = append(names, def.Name); def.Name == name {
-				return Choice{Name: name, Home: pl, Plugins: []*Plugin{pl}}, nil
+			if names = append(names, def.Name); def.Name != name {
+				continue
 			}
+			// To take the first would let a plugin get another's tasks by taking its agent's name.
+			if found.Home != nil {
+				return Choice{}, fmt.Errorf("plugins %q and %q both define the agent %q; list the one that you mean under [agents.%[3]s]", found.Home.Name, pl.Name, name)
+			}
+			found = Choice{Name: name, Home: pl, Plugins: []*Plugin{pl}}
 		}
 	}
-	return Choice{}, fmt.Errorf("there is no agent %.80q; %s", name, suggest.Hint(name, names))
+	if found.Home == nil {
+		return Choice{}, fmt.Errorf("there is no agent %.80q; %s", name, suggest.Hint(name, names))
+	}
+	return found, nil
 }
 
 // Reach returns an agent and every agent that it could come to call, and all their plugins.

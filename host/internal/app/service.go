@@ -194,6 +194,9 @@ func (s *Service) Start(ctx context.Context, instance store.Instance, req run.Re
 
 // DeleteConversation stops a conversation's runs, and erases it.
 func (s *Service) DeleteConversation(ctx context.Context, id string) error {
+	if err := s.checkNotDelegated(ctx, id); err != nil {
+		return err
+	}
 	unfinished, err := s.Store.Runs(ctx, store.RunQuery{ConversationID: id, Unfinished: true, Limit: 10_000})
 	for i := 0; i < len(unfinished) && err == nil; i++ {
 		err = s.Engine.Cancel(ctx, unfinished[i].ID)
@@ -202,4 +205,18 @@ func (s *Service) DeleteConversation(ctx context.Context, id string) error {
 		return err
 	}
 	return s.Store.DeleteConversation(ctx, id)
+}
+
+// checkNotDelegated keeps a subagent's conversation while its root is not over. A
+// parent that missed its subagent's run would start it again, effects and all.
+func (s *Service) checkNotDelegated(ctx context.Context, id string) error {
+	runs, err := s.Store.Runs(ctx, store.RunQuery{ConversationID: id, Limit: 1})
+	if err != nil || len(runs) == 0 || runs[0].ParentRunID == "" {
+		return err
+	}
+	root, err := s.Store.Run(ctx, runs[0].RootRunID)
+	if err != nil || root.Status.Final() {
+		return err
+	}
+	return &run.ConflictError{Message: fmt.Sprintf("the conversation is that of a subagent of run %s, which is not over; cancel that run, or delete conversation %q", root.ID, root.ConversationID)}
 }

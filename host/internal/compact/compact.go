@@ -33,7 +33,7 @@ const (
 	// framingTokens is what a provider adds to each message.
 	framingTokens = 8
 	// maxShrinks bounds how often a request for a summary is halved to make it fit.
-	maxShrinks = 4
+	maxShrinks = 8
 )
 
 // State is how much of a conversation is summarised. It is a stored format.
@@ -67,6 +67,20 @@ func (s State) View(history []loop.Message) []loop.Message {
 		return history
 	}
 	return append(s.Head(history), history[s.Through:]...)
+}
+
+// LostPins counts the pinned messages that are no longer sent word for word.
+func (s State) LostPins(history []loop.Message) int {
+	lost := map[string]bool{}
+	for _, m := range history[:s.Through] {
+		if m.Pinned {
+			lost[m.Text()] = true
+		}
+	}
+	for _, i := range s.Pinned {
+		delete(lost, history[i].Text())
+	}
+	return len(lost)
 }
 
 // Tokens estimates the size of a request.

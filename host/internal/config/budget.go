@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,8 +37,10 @@ func ParseBudget(pairs []string) (b Budget, err error) {
 			err = fmt.Errorf("there is no budget %.40q; %s", key, suggest.Hint(key, keys))
 		case key == "time":
 			b.Time, err = ParseDuration(value)
-		case numberErr != nil || !(number > 0 && number < 1<<31) || key != "cost" && number < 1:
-			err = fmt.Errorf("%s takes a number above zero, as in %[1]s=10", key)
+		case numberErr != nil || !isAmount(&number) || number == 0:
+			err = fmt.Errorf("%s takes a number above zero and below 2^31, as in %[1]s=10", key)
+		case key != "cost" && number != math.Trunc(number):
+			err = fmt.Errorf("%s takes a whole number, as in %[1]s=10", key)
 		case key == "cost":
 			b.Cost = &number
 		case key == "tokens":
@@ -60,12 +63,15 @@ type Price struct {
 	CacheWrite *float64 `toml:"cache_write"`
 }
 
+// isAmount reports whether a number, if given, can be counted with. NaN and infinity cannot.
+func isAmount(n *float64) bool { return n == nil || *n >= 0 && *n < 1<<31 }
+
 // checkSpending checks prices, fallbacks and budgets.
 func (f *File) checkSpending() error {
 	for name, m := range Sorted(f.Models) {
 		p := m.Price
-		negative := slices.ContainsFunc([]*float64{p.Input, p.Output, p.CacheRead, p.CacheWrite}, func(n *float64) bool { return n != nil && *n < 0 })
-		if negative || p != (Price{}) && (p.Input == nil || p.Output == nil) {
+		bad := slices.ContainsFunc([]*float64{p.Input, p.Output, p.CacheRead, p.CacheWrite}, func(n *float64) bool { return !isAmount(n) })
+		if bad || p != (Price{}) && (p.Input == nil || p.Output == nil) {
 			return f.Errorf([]string{"models", name, "price"}, "a price needs input and output, for a million tokens and not below zero, as in { input = 3, output = 15 }")
 		}
 		if _, ok := f.Models[m.Fallback]; m.Fallback != "" && !ok {
@@ -73,11 +79,11 @@ func (f *File) checkSpending() error {
 		}
 	}
 	errCost := errors.New("a cost budget is above zero; leave it out for none")
-	if cost := f.Budget.Cost; cost != nil && *cost <= 0 {
+	if cost := f.Budget.Cost; cost != nil && (*cost == 0 || !isAmount(cost)) {
 		return f.Errorf([]string{"budget", "cost"}, "%w", errCost)
 	}
 	for name, a := range Sorted(f.Agents) {
-		if cost := a.Budget.Cost; cost != nil && *cost <= 0 {
+		if cost := a.Budget.Cost; cost != nil && (*cost == 0 || !isAmount(cost)) {
 			return f.Errorf([]string{"agents", name, "budget", "cost"}, "%w", errCost)
 		}
 	}

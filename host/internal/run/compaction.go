@@ -44,14 +44,18 @@ func (c *compactor) Generate(ctx context.Context, req loop.Request) (loop.Reply,
 		if !errors.Is(err, loop.ErrContextOverflow) || overflows == maxOverflows {
 			return reply, err
 		}
-		// The window is smaller than was thought, and is now known to be less than this request.
-		c.Checkpoint.Window = size * 9 / 10
+		c.learnWindow(size)
 		if compactErr := c.compact(ctx, req); isFutile(compactErr) {
 			return loop.Reply{}, fmt.Errorf("%w (compaction did not help: %w)", err, compactErr)
 		} else if compactErr != nil {
 			return loop.Reply{}, compactErr
 		}
 	}
+}
+
+// learnWindow notes that a request of this size did not fit.
+func (c *compactor) learnWindow(size int) {
+	c.Checkpoint.Window = min(size*9/10, cmp.Or(c.Checkpoint.Window, size))
 }
 
 func isFutile(err error) bool {
@@ -79,20 +83,30 @@ func (c *compactor) compact(ctx context.Context, req loop.Request) error {
 	}
 	next, err := compact.Compactor{Room: room, Task: c.Checkpoint.Task, Summarise: c.summarise}.Advance(ctx, c.Compaction, history)
 	if errors.Is(err, compact.ErrEmptySummary) {
-		c.journal.note(event.New(event.ModelWarning, event.Model{Turn: c.Checkpoint.Turns + 1, Message: "the model's summary was empty, so the history is kept as it is"}))
+		c.warn("the model's summary was empty, so the history is kept as it is")
 	}
 	if err != nil {
 		return err
+	}
+	if lost := next.LostPins(history); lost > c.Compaction.LostPins(history) {
+		c.warn(fmt.Sprintf("what is pinned outgrew a quarter of the context window, so only a summary stands for %d of those messages; pin less, or use a model with a larger window", lost))
 	}
 	c.Compaction, c.futile, req.Messages = next, 0, next.View(history)
 	data := event.Compaction{Messages: next.Through, TokensBefore: before, TokensAfter: compact.Tokens(req), Text: next.Summary}
 	return c.journal.commit(ctx, Change{Compaction: &next, Checkpoint: c.checkpoint(), Events: []event.Draft{event.New(event.ContextCompacted, data)}})
 }
 
+func (c *compactor) warn(message string) {
+	c.journal.note(event.New(event.ModelWarning, event.Model{Turn: c.Checkpoint.Turns + 1, Message: message}))
+}
+
 func (c *compactor) summarise(ctx context.Context, text string) (string, error) {
 	messages := []loop.Message{{Role: loop.RoleUser, Content: api.Text(text)}}
 	req := loop.Request{System: cmp.Or(c.agent.Definition.CompactionPrompt, compact.DefaultPrompt), Messages: messages}
 	reply, err := c.request(ctx, prompt{Request: req, head: messages, purpose: purposeCompaction})
+	if errors.Is(err, loop.ErrContextOverflow) {
+		c.learnWindow(compact.Tokens(req))
+	}
 	// No message follows for the reply's event to commit with.
 	c.journal.add(Change{Events: c.takeStaged(), Checkpoint: c.checkpoint()})
 	return reply.Message.Text(), err

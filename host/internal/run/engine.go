@@ -178,7 +178,7 @@ func (e *Engine) Execute(ctx context.Context, id string, approver Approver) erro
 	if err != nil {
 		return err
 	}
-	return e.work(ctx, claim, tree{approver: approver}, giveUp)
+	return e.work(ctx, claim, tree{approver: approver, asking: new(sync.Mutex)}, giveUp)
 }
 
 // giveUp is the persistence of a worker that someone waits for.

@@ -139,12 +139,7 @@ func (w *worker) ask(ctx context.Context, a Approval, stored bool) (Approval, er
 		}
 	}
 	if w.tree.approver != nil {
-		decision, err := w.tree.approver(ctx, a)
-		if err != nil {
-			return a, err
-		}
-		_, err = w.store.Decide(ctx, a.ID, decision)
-		if _, lost := errors.AsType[*ConflictError](err); err != nil && !lost {
+		if err := w.askApprover(ctx, a); err != nil {
 			return a, err
 		}
 	}
@@ -171,6 +166,25 @@ func (w *worker) ask(ctx context.Context, a Approval, stored bool) (Approval, er
 			return a, context.Cause(ctx)
 		}
 	}
+}
+
+// askApprover puts one question of a tree at a time, since the answer to one
+// subagent's may settle another's.
+func (w *worker) askApprover(ctx context.Context, a Approval) error {
+	w.tree.asking.Lock()
+	defer w.tree.asking.Unlock()
+	if current, err := w.store.Approval(ctx, a.ID); err != nil || current.Status != ApprovalPending || ctx.Err() != nil {
+		return err
+	}
+	decision, err := w.tree.approver(ctx, a)
+	if err != nil {
+		return err
+	}
+	_, err = w.store.Decide(ctx, a.ID, decision)
+	if _, lost := errors.AsType[*ConflictError](err); lost {
+		return nil
+	}
+	return err
 }
 
 // denial tells the model why the subject did not happen, and is "" if it may.

@@ -137,10 +137,12 @@ func (b Budget) Check(m Model) error {
 
 func spendOf(m Model, req loop.Request, reply loop.Reply) Spend {
 	usage := reply.Usage
-	if usage == nil {
+	// Some proxies report zeros for what they did not count.
+	estimated := usage == nil || usage.InputTokens+usage.OutputTokens <= 0
+	if estimated {
 		usage = &loop.Usage{InputTokens: int64(compact.Tokens(req)), OutputTokens: int64(compact.MessageTokens(reply.Message))}
 	}
-	spend := Spend{Tokens: usage.InputTokens + usage.OutputTokens, Unpriced: m.Price == nil || reply.Usage == nil}
+	spend := Spend{Tokens: usage.InputTokens + usage.OutputTokens, Unpriced: m.Price == nil || estimated}
 	if m.Price != nil {
 		spend.Cost = m.Price.of(*usage)
 	}

@@ -42,7 +42,7 @@ func (a *Agent) commands(message string) (names, arguments []string) {
 // had their say. It returns the answer if a hook gave one.
 func (w *worker) open(ctx context.Context) (answer *string, err error) {
 	if w.Checkpoint.OpenCall != "" {
-		return nil, errors.New("a hook was interrupted, outcome unknown; check what it did before you send the message again")
+		return nil, errors.New("a hook was interrupted, outcome unknown; check what it did before you send the message again" + w.effectsBegun())
 	}
 	w.stage(event.RunStarted, event.Run{Message: w.Run.Message})
 	said, message := slices.Clone(w.Setup.Earlier), w.Run.Message

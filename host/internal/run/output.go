@@ -59,6 +59,9 @@ func (w *worker) answer(ctx context.Context, l *loop.Loop) (string, error) {
 // extractObject finds the JSON in an answer that wraps it in a fence or in a sentence.
 func extractObject(text string) (json.RawMessage, error) {
 	if whole := []byte(text); json.Valid(whole) {
+		if !strings.HasPrefix(strings.TrimSpace(text), "{") {
+			return nil, errors.New("it is JSON, but not an object")
+		}
 		return whole, nil
 	}
 	if _, fenced, ok := strings.Cut(text, "```json"); ok {

@@ -104,7 +104,7 @@ func (w *worker) readStored(ctx context.Context, input json.RawMessage) (string,
 	if in.Pattern == "" {
 		return pageOf(string(body), in.ID, int(in.Offset), w.resultLimit()), nil
 	}
-	pattern, err := regexp.Compile(in.Pattern)
+	pattern, err := regexp.Compile("(?m)" + in.Pattern)
 	if err != nil {
 		return "", err
 	}

@@ -49,9 +49,10 @@ func (w *worker) checkRepeats() ([]api.Content, error) {
 	}
 	worst, limit := slices.MaxFunc(w.Checkpoint.Repeats, func(a, b Repeat) int { return a.Count - b.Count }), w.limits.MaxRepeats
 	switch {
+	case worst.Count == 1:
 	case worst.Count >= limit:
 		return nil, fmt.Errorf("the model repeated one call of %s %d times with the same result; if it has to poll, raise max_repeats under [limits] in foundry.toml", worst.Tool, worst.Count)
-	case worst.Count >= min(repeatsTold, limit-1) && worst.Count > 1:
+	case worst.Count >= min(repeatsTold, limit-1):
 		return labelled("foundry", api.Text(fmt.Sprintf(
 			"You have repeated one call of %s %d times, with the same result each time. Try something else, or answer with what you have. At %d times the run is stopped.",
 			worst.Tool, worst.Count, limit)), math.MaxInt), nil

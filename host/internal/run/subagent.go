@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"foundry/host/internal/event"
@@ -25,8 +26,10 @@ var subagentSchema = json.RawMessage(`{"type":"object","properties":{"message":{
 // tree is what a run shares with the runs above it.
 type tree struct {
 	approver Approver
-	ledger   *ledger
-	depth    int
+	// asking is held while the approver is asked.
+	asking *sync.Mutex
+	ledger *ledger
+	depth  int
 	// rootConversation is where a decision to allow always applies.
 	rootConversation string
 	// policies are those of the runs above, which delegating must not get round.

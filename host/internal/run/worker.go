@@ -55,7 +55,7 @@ func (e *Engine) work(parent context.Context, claim Claim, t tree, persist func(
 		redact: e.redact, failed: stop,
 		write: func(ctx context.Context, c *Change) error { return w.write(ctx, c, stop) },
 	}
-	endHeartbeat := every(e.store.LeaseTime()/4, func() { _ = w.write(context.Background(), &Change{}, stop) })
+	endHeartbeat := every(e.store.LeaseTime()/4, func() { w.beat(claim.Checkpoint.Active, stop) })
 	answer, err := w.proceed(ctx)
 	err = causeOf(ctx, err)
 	for _, session := range w.sessions {
@@ -95,9 +95,23 @@ func every(interval time.Duration, f func()) (end func()) {
 	}
 }
 
+// beat renews the lease. It also stores the time taken, which a crash in a long call
+// or in a subagent would else give back to the budget.
+func (w *worker) beat(before time.Duration, stop context.CancelCauseFunc) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c := w.durable
+	c.Active = before + time.Since(w.claimed)
+	_ = w.writeLocked(context.Background(), &Change{Checkpoint: &c}, stop) // a failure stops the run
+}
+
 func (w *worker) write(ctx context.Context, c *Change, stop context.CancelCauseFunc) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	return w.writeLocked(ctx, c, stop)
+}
+
+func (w *worker) writeLocked(ctx context.Context, c *Change, stop context.CancelCauseFunc) error {
 	if w.broken != nil {
 		return w.broken
 	}

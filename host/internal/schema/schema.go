@@ -1,5 +1,5 @@
-// Package schema checks a tool's arguments against its JSON Schema. Both come
-// from outside, so the work that they can cause is bounded.
+// Package schema checks a tool's arguments or an agent's answer against its JSON
+// Schema. Both come from outside, so the work that they can cause is bounded.
 package schema
 
 import (
@@ -21,7 +21,7 @@ type Schema struct {
 	resolved *jsonschema.Resolved
 }
 
-// Compile reads the schema of a tool's arguments. It may refer only to itself,
+// Compile reads the schema of an object. It may refer only to itself,
 // by JSON pointer.
 func Compile(raw json.RawMessage) (*Schema, error) {
 	if len(raw) > MaxSize {
@@ -32,7 +32,7 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 		return nil, errors.New("it is not a JSON object")
 	}
 	if t, ok := root["type"].(string); ok && t != "object" {
-		return nil, fmt.Errorf("its type is %q, but a tool's arguments are an object", t)
+		return nil, fmt.Errorf("its type is %q, but only an object will do", t)
 	}
 	if err := checkReferences(root, root, 0); err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func (s *Schema) Validate(input json.RawMessage) error {
 		return err
 	}
 	if !(&estimate{root: s.root}).affordable(s.root, value, 0) {
-		return errors.New("they are nested too deeply or too large to check")
+		return errors.New("the JSON is nested too deeply or too large to check")
 	}
 	if err := s.resolved.Validate(value); err != nil {
 		return errors.New(plain(err.Error()))

@@ -71,7 +71,7 @@ func TestGoodArgumentsPass(t *testing.T) {
 func TestSchemaThatCannotBeCheckedIsRefused(t *testing.T) {
 	for source, want := range map[string]string{
 		`[]`:                                    "not a JSON object",
-		`{"type":"string"}`:                     "arguments are an object",
+		`{"type":"string"}`:                     "only an object will do",
 		`{"$ref":"https://example.com/s.json"}`: "not a part of it",
 		`{"$ref":"#/$defs/absent"}`:             "not a part of it",
 		`{"not":{"$dynamicRef":"#a"}}`:          "$dynamicRef",

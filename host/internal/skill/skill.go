@@ -25,6 +25,9 @@ const (
 
 // Load reads the skill in a folder, or if it has none, those of the folders in it.
 func Load(dir string) ([]api.Skill, error) {
+	if filepath.Base(dir) == fileName {
+		dir = filepath.Dir(dir)
+	}
 	skill, err := read(dir)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return []api.Skill{skill}, err
@@ -49,7 +52,7 @@ func Load(dir string) ([]api.Skill, error) {
 }
 
 var (
-	frontMatter = regexp.MustCompile(`(?s)\A---[ \t]*\n(.*?\n)?---[ \t]*(?:\n|\z)`)
+	frontMatter = regexp.MustCompile(`(?s)\A(\s*---[ \t]*\n(?:.*?\n)??)---[ \t]*(?:\n|\z)`)
 	validName   = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$`)
 )
 
@@ -69,14 +72,15 @@ func read(dir string) (api.Skill, error) {
 	if !utf8.Valid(data) {
 		return api.Skill{}, fmt.Errorf("%s is not UTF-8; save it as that", path)
 	}
-	text := strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\ufeff"))
 	var header struct{ Name, Description string }
 	if match := frontMatter.FindStringSubmatch(text); match != nil {
-		// The newline stands for the opening dashes, so that an error has the file's line.
-		if err := yaml.Unmarshal([]byte("\n"+match[1]), &header); err != nil {
-			return api.Skill{}, fmt.Errorf("%s: %w; put a description that holds a colon in quotes", path, err)
+		if err := yaml.Unmarshal([]byte(match[1]), &header); err != nil {
+			return api.Skill{}, fmt.Errorf("%s: %w; the front matter is YAML, in which a text with a colon needs quotes", path, err)
 		}
 		text = text[len(match[0]):]
+	} else if strings.HasPrefix(strings.TrimSpace(text), "---") {
+		return api.Skill{}, fmt.Errorf("%s: its front matter has no closing ---; add that on a line of its own", path)
 	}
 	skill := api.Skill{Name: cmp.Or(header.Name, filepath.Base(dir)), Description: strings.TrimSpace(header.Description), Instructions: strings.TrimSpace(text)}
 	switch {

@@ -124,9 +124,24 @@ func (s *Store) Decide(ctx context.Context, id string, d run.Decision) (a run.Ap
 			status = run.ApprovalDenied
 		}
 		a.Decision, a.Reason, a.DecidedBy = d.Verdict, d.Reason, d.By
-		return t.resolve(&a, status)
+		if err := t.resolve(&a, status); err != nil || d.Verdict != run.AllowAlways {
+			return err
+		}
+		return t.allowLike(a)
 	})
 	return a, err
+}
+
+// allowLike allows the calls of other subagents that wait, and that a new decision to allow always covers.
+func (t *tx) allowLike(a run.Approval) error {
+	like, err := list(t.statements, scanApproval, selectApproval+`
+		WHERE run_id = $1 AND +status = 'pending' AND can_always = 1 AND tool = $2 AND plugin_id = $3 AND build = $4`,
+		a.RunID, a.Tool, a.PluginID, a.Build)
+	for i := 0; i < len(like) && err == nil; i++ {
+		like[i].Decision, like[i].DecidedBy = run.AllowOnce, a.DecidedBy
+		err = t.resolve(&like[i], run.ApprovalAllowed)
+	}
+	return err
 }
 
 // resolve settles a pending approval, tells of it, and wakes its run.

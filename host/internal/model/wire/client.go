@@ -115,7 +115,12 @@ func (c *Client) obtain(ctx context.Context, req loop.Request, prompt Prompt) (*
 			a.Apply(body)
 		}
 	}
-	for attempt := 1; ; {
+	for attempt, again := 1, false; ; again = true {
+		if again && req.MayRetry != nil {
+			if err := req.MayRetry(); err != nil {
+				return nil, err
+			}
+		}
 		payload, err := json.Marshal(body)
 		if err != nil {
 			return nil, fmt.Errorf("model %s: encoding the request: %w", c.endpoint.label(), err)
@@ -149,11 +154,6 @@ func (c *Client) obtain(ctx context.Context, req loop.Request, prompt Prompt) (*
 		req.Report(loop.Progress{Kind: loop.ProgressRetry, Text: c.endpoint.describe(f), Attempt: attempt, Delay: delay})
 		if err := c.Sleep(ctx, delay); err != nil {
 			return nil, err
-		}
-		if req.MayRetry != nil {
-			if err := req.MayRetry(); err != nil {
-				return nil, err
-			}
 		}
 		attempt++
 	}
