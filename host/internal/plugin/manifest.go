@@ -7,9 +7,11 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"foundry/host/internal/grant"
 	"foundry/host/internal/schema"
+	"foundry/host/internal/skill"
 	"foundry/host/internal/suggest"
 	"foundry/sdk/api"
 )
@@ -27,15 +29,25 @@ func checkManifest(m api.Manifest) error {
 	agents, agentErr := names("agent", m.Agents, func(a api.Agent) string { return a.Name })
 	_, settingErr := names("setting", m.Settings, func(s api.Setting) string { return s.Name })
 	_, secretErr := names("secret", m.Permissions.Secrets, func(s api.SecretPermission) string { return s.Name })
-	if err := cmp.Or(toolErr, providerErr, subscriberErr, agentErr, settingErr, secretErr); err != nil {
+	hooks, hookErr := names("hook", m.Hooks, func(h api.Hook) string { return h.Name })
+	skills, skillErr := names("skill", m.Skills, func(s api.Skill) string { return s.Name })
+	policies, policyErr := names("policy", m.Policies, func(p api.Policy) string { return p.Name })
+	if err := cmp.Or(toolErr, providerErr, subscriberErr, agentErr, settingErr, secretErr, hookErr, skillErr, policyErr, checkSkills(m.Skills, hooks)); err != nil {
 		return err
 	}
-	if len(tools)+len(providers)+len(subscribers)+len(agents) == 0 {
+	if len(tools)+len(providers)+len(subscribers)+len(agents)+len(hooks)+len(skills)+len(policies) == 0 {
 		return errors.New("it lists nothing; in Go, call sdk.Register from init, since main never runs")
 	}
 	for _, a := range m.Agents {
-		if err := cmp.Or(listed("tool", a.Tools, tools), listed("context provider", a.ContextProviders, providers), listed("subscriber", a.Subscribers, subscribers)); err != nil {
+		if err := cmp.Or(listed("tool", a.Tools, tools), listed("context provider", a.ContextProviders, providers), listed("subscriber", a.Subscribers, subscribers),
+			listed("hook", a.Hooks, hooks), listed("skill", a.Skills, skills), listed("subagent", a.Subagents, agents)); err != nil {
 			return fmt.Errorf("agent %q %w", a.Name, err)
+		}
+		if len(a.OutputSchema) == 0 {
+			continue
+		}
+		if _, err := schema.Compile(a.OutputSchema); err != nil {
+			return fmt.Errorf("the output schema of agent %q is not valid (%w); make it a JSON Schema for an object", a.Name, err)
 		}
 	}
 	for _, t := range m.Tools {
@@ -74,6 +86,18 @@ func listed(kind string, wanted, all []string) error {
 	for _, name := range wanted {
 		if !slices.Contains(all, name) {
 			return fmt.Errorf("names the %s %.60q, which is not listed; %s", kind, name, suggest.Hint(name, all))
+		}
+	}
+	return nil
+}
+
+func checkSkills(skills []api.Skill, hooks []string) error {
+	for _, s := range skills {
+		switch {
+		case slices.Contains(hooks, s.Name):
+			return fmt.Errorf("/%s would call both a hook and a skill; rename one", s.Name)
+		case strings.TrimSpace(s.Instructions) == "" || len(s.Instructions) > skill.MaxBytes:
+			return fmt.Errorf("the skill %q needs instructions, of at most %d KiB", s.Name, skill.MaxBytes>>10)
 		}
 	}
 	return nil
