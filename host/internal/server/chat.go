@@ -184,6 +184,7 @@ func (c *chatReply) send(e api.Event) error {
 	var data struct {
 		event.Model
 		ApprovalID string `json:"approvalId"`
+		Structured bool   `json:"structured"`
 	}
 	_ = json.Unmarshal(e.Data, &data) // a plugin's data may have any shape, and is not read
 	switch e.Type {
@@ -194,9 +195,14 @@ func (c *chatReply) send(e api.Event) error {
 		}
 	case event.RunCompleted, event.RunFailed, event.RunCancelled:
 		return errSettled
-	case event.ModelRetry, event.RunResumed:
+	case event.RunAssembled:
+		c.live = c.live && !data.Structured
+	case event.ModelRetry, event.ModelFallback, event.RunResumed:
 		c.attempt = ""
 	case event.ModelCompleted:
+		if data.Purpose != "" {
+			return nil
+		}
 		if len(c.attempt) < len(c.shown) {
 			return errVoid
 		}
