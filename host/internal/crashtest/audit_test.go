@@ -99,13 +99,18 @@ func (w *world) auditCall(events []event, tool, key string, written int) {
 // to an earlier event, as after a kill, but never passes one over.
 func (w *world) auditSubscriber(events []event) {
 	w.t.Helper()
-	w.awaitContact(fmt.Sprint(events[len(events)-1].Sequence))
+	// Many kills leave a long backlog, so only a lack of progress counts as a hang.
+	deliveries := func() []contact { return w.matching(func(c contact) bool { return c.kind == "event" }) }
+	last := fmt.Sprint(events[len(events)-1].Sequence)
+	for made := len(deliveries()); len(w.seen(last)) == 0; made = len(deliveries()) {
+		await(w.t, fmt.Sprintf("the subscriber to go on after %d deliveries", made), func() bool { return len(deliveries()) > made })
+	}
 	place := map[string]int{}
 	for i, e := range events {
 		place[strconv.FormatInt(e.Sequence, 10)] = i
 	}
 	previous := -1
-	for _, c := range w.matching(func(c contact) bool { return c.kind == "event" }) {
+	for _, c := range deliveries() {
 		at, known := place[c.key]
 		if !known || at > previous+1 || c.callID != events[at].ID+".audit" {
 			w.t.Errorf("the subscriber got %+v when event %d of %d was its last", c, previous+1, len(events))

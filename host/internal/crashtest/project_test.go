@@ -54,6 +54,7 @@ base_url = %q
 [plugins.ledger]
 source = "ledger.wasm"
 call_timeout = "5m"
+load_timeout = "5m"
 %s = [%q]
 config = { world = "http://%[3]s" }
 
