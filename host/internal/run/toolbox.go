@@ -205,6 +205,6 @@ func (w *worker) intend(effect string) *Checkpoint {
 	if len(effects) > maxEffects || slices.Contains(effects, effect) {
 		return nil
 	}
-	w.Checkpoint.Effects = append(effects, effect)
+	w.Checkpoint.Effects = append(w.Checkpoint.Effects, effect)
 	return w.checkpoint()
 }

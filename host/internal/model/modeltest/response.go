@@ -47,12 +47,23 @@ func (res Response) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// Turn is one well-formed reply. It reports 10 input and 5 output tokens.
+// Turn is one reply.
 type Turn struct {
 	Text  string
 	Calls []Call
 	// Hang streams Text, then blocks until the client goes away.
 	Hang bool
+	// Cut streams Text, then drops the connection.
+	Cut bool
+	// Status, if set, refuses the request, with Text as the error's message.
+	Status int
+	// Usage is 10 input and 5 output tokens when it is nil.
+	Usage *Usage
+}
+
+// Usage is the tokens that a turn reports. Cached is part of Input.
+type Usage struct {
+	Input, Output, Cached int
 }
 
 // Call is a call that the model makes. Arguments are sent as they are.
@@ -63,13 +74,16 @@ type Call struct {
 type object = map[string]any
 
 func (turn Turn) response() Response {
+	if turn.Status != 0 {
+		return Response{Status: turn.Status, Body: encode(object{"error": object{"message": turn.Text}})}
+	}
 	events := []string{chunk(object{"role": "assistant"}, nil)}
 	for word := range strings.SplitAfterSeq(turn.Text, " ") {
 		events = append(events, chunk(object{"content": word}, nil))
 	}
-	if turn.Hang {
+	if turn.Hang || turn.Cut {
 		res := Stream(events...)
-		res.Hang = true
+		res.Hang, res.Cut = turn.Hang, turn.Cut
 		return res
 	}
 	finish := "stop"
@@ -80,11 +94,18 @@ func (turn Turn) response() Response {
 			"function": object{"name": call.Name, "arguments": call.Arguments},
 		}}}, nil))
 	}
-	const usage = `{"choices":[],"usage":{"prompt_tokens":10,"completion_tokens":5}}`
+	u := cmp.Or(turn.Usage, &Usage{Input: 10, Output: 5})
+	usage := encode(object{"choices": []object{}, "usage": object{
+		"prompt_tokens": u.Input, "completion_tokens": u.Output, "prompt_tokens_details": object{"cached_tokens": u.Cached},
+	}})
 	return Stream(append(events, chunk(object{}, finish), usage, "[DONE]")...)
 }
 
 func chunk(delta object, finish any) string {
-	data, _ := json.Marshal(object{"choices": []object{{"index": 0, "delta": delta, "finish_reason": finish}}}) // plain data cannot fail
+	return encode(object{"choices": []object{{"index": 0, "delta": delta, "finish_reason": finish}}})
+}
+
+func encode(value object) string {
+	data, _ := json.Marshal(value) // plain data cannot fail
 	return string(data)
 }
