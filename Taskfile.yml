@@ -14,6 +14,7 @@ tasks:
     desc: Run every check that CI runs
     cmds:
       - go build ./...
+      - task: inspector:check
       - task: test
       - task: lint
       - task: test:race
@@ -26,7 +27,7 @@ tasks:
 
   test:race:
     desc: Run the host's tests with the race detector
-    cmd: go test -race ./host/...
+    cmd: go test -race $(go list ./host/... | grep -v browsertest)
 
   test:live:
     desc: Run the example against the model that FOUNDRY_MODEL names
@@ -43,6 +44,23 @@ tasks:
   bench:
     desc: Run the benchmarks of the sandbox
     cmd: go test -run '^$' -bench . ./host/internal/plugin/...
+
+  inspector:
+    desc: Regenerate the inspector's types and bundle (needs Node)
+    cmds:
+      - npm ci --prefix inspector/web --no-audit --no-fund
+      - types=$(go run ./host/internal/browsertest/apitypes) && printf '%s\n' "$types" > inspector/web/src/api/types.ts
+      - npm run --prefix inspector/web build
+
+  inspector:check:
+    desc: Type-check and lint the inspector, and fail if its types or bundle are stale
+    cmds:
+      - npm ci --prefix inspector/web --no-audit --no-fund
+      - inspector/web/check.sh
+
+  screenshot:
+    desc: Make docs/inspector.png (needs Chromium)
+    cmd: go test -count 1 -run TestScreenshot ./host/internal/browsertest -readme "{{.ROOT_DIR}}/docs/inspector.png"
 
   lint:
     desc: Lint the code, natively and as wasm

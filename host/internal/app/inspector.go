@@ -29,10 +29,7 @@ type SentMessage loop.Message
 
 // ModelRequest puts a request back together from its record and the conversation.
 func (a *App) ModelRequest(ctx context.Context, r run.Run, hash string) (ModelRequest, error) {
-	var record struct {
-		Model, System, Tools, Context, Head string
-		From, Messages                      int64
-	}
+	var record run.RequestRecord
 	body, err := a.Store.RunRecord(ctx, r.ID, run.RecordRequest, hash)
 	if err == nil {
 		err = json.Unmarshal(body, &record)
@@ -46,12 +43,12 @@ func (a *App) ModelRequest(ctx context.Context, r run.Run, hash string) (ModelRe
 		a.decodeBlob(ctx, record.Context, &req.Context), a.decodeBlob(ctx, record.Head, &req.Messages))
 	// Positions count from 1, so an index is the position of the message before.
 	for at := record.From; at < record.Messages && err == nil; {
-		page, pageErr := a.Store.Messages(ctx, r.ConversationID, at, false, int(record.Messages-at))
+		page, pageErr := a.Store.Messages(ctx, r.ConversationID, int64(at), false, record.Messages-at)
 		if err = pageErr; len(page) == 0 {
 			break
 		}
 		for _, m := range page {
-			req.Messages, at = append(req.Messages, SentMessage(m.Message)), m.Position
+			req.Messages, at = append(req.Messages, SentMessage(m.Message)), int(m.Position)
 		}
 	}
 	for i := range req.Messages {

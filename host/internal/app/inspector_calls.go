@@ -111,7 +111,7 @@ func (a *App) guestCall(ctx context.Context, body []byte) (GuestCall, error) {
 		}
 		step := describeStep(s, request, response)
 		for _, text := range []*string{&step.Subject, &step.Request, &step.Response, &step.Error} {
-			if *text = a.redactText(*text); len(*text) > maxShownBytes {
+			if *text = a.redactText(a.scrubber.String(*text)); len(*text) > maxShownBytes {
 				*text = strings.ToValidUTF8((*text)[:maxShownBytes], "") + "…"
 			}
 		}

@@ -14,6 +14,14 @@ func (m *memories) Allocate(_, limit uint64) experimental.LinearMemory {
 	return mem
 }
 
+// guestSize returns the size of the guest's memory, which is made after the kernel's.
+func (m *memories) guestSize() uint64 {
+	if len(m.all) < 2 {
+		return 0
+	}
+	return m.all[len(m.all)-1].size
+}
+
 // release must not be called while the guest runs.
 func (m *memories) release() {
 	for _, mem := range m.all {
@@ -27,10 +35,11 @@ func (m *memories) release() {
 type memory struct {
 	mapping []byte
 	heap    []byte // used when there is no mapping
+	size    uint64
 }
 
 func (m *memory) Reallocate(size uint64) []byte {
-	if m.mapping != nil {
+	if m.size = size; m.mapping != nil {
 		return m.mapping[:size:size]
 	}
 	m.heap = append(m.heap, make([]byte, size-uint64(len(m.heap)))...)

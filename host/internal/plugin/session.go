@@ -135,6 +135,7 @@ func (s *Session) invoke(c *call, export string, input []byte, limit timeLimit) 
 	lift := c.limit(limit)
 	status, err := s.instance.guest.call(c, export)
 	lift()
+	c.tape.record.MemoryBytes = s.instance.guest.memories.guestSize()
 	if err != nil {
 		crash := c.crash(err)
 		s.Close()

@@ -52,6 +52,8 @@ type callRecord struct {
 	Error   string   `json:"error,omitempty"`
 	// Stopped is set when the host ended the call, as at a time-out.
 	Stopped bool `json:"stopped,omitempty"`
+	// MemoryBytes is the size of the guest's memory at the end. It never shrinks, so this is its peak.
+	MemoryBytes uint64 `json:"memoryBytes,omitempty"`
 }
 
 // birth is what makes one instance differ from another.

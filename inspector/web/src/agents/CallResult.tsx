@@ -16,7 +16,7 @@ export function CallResult({ runId }: { runId: string }) {
       <div class="actions">
         <Status status={run.status} />
         <span class="muted grow">
-          <Elapsed from={run.startedAt} to={run.finishedAt} />
+          <Elapsed from={run.createdAt} to={run.finishedAt} />
         </span>
         <a href={href(["runs", runId])}>Open the run</a>
       </div>

@@ -487,6 +487,7 @@ export type Permission = {
 
 export type Plugin = {
   asked: Array<Permission>;
+  buildError?: string;
   format: string;
   granted: Grants;
   installable: boolean;

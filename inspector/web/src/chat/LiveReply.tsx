@@ -53,7 +53,7 @@ export function LiveReply({ runId, active, stored }: { runId: string; active?: R
         <div class="run-footer">
           <Status status={active.status} />
           <span>
-            <Elapsed from={active.startedAt ?? active.createdAt} />
+            <Elapsed from={active.createdAt} />
           </span>
           {draft.note && <span class="cut">{draft.note}</span>}
           <a href={href(["runs", active.id])}>Open the run</a>

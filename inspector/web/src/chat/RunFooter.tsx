@@ -13,13 +13,13 @@ export function RunFooter({ id, run }: { id: string; run?: Run }) {
       <Problem error={run?.status === "failed" ? run.error : undefined} />
       <div class="run-footer">
         {run && run.status !== "completed" && <Status status={run.status} />}
-        {run?.startedAt && (
+        {run && (
           <span>
-            <Elapsed from={run.startedAt} to={run.finishedAt} />
+            <Elapsed from={run.createdAt} to={run.finishedAt} />
           </span>
         )}
         {run?.usage && <span>{tokens(run.usage)}</span>}
-        {run?.cost !== undefined && <span>{money(run.cost)}</span>}
+        {run?.cost !== undefined && <span>cost {money(run.cost)}</span>}
         <a href={href(["runs", id])}>Open the run</a>
       </div>
     </>

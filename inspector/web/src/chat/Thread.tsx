@@ -30,8 +30,12 @@ export function Thread({ instance, id, onMenu }: { instance: Instance; id?: stri
   // A run is followed past its end, so that its streamed text stays until the stored message has come.
   const followed = useRef<string>();
   followed.current = active?.id ?? followed.current;
-  // The stored history may have grown since this page was linked to, so a short page means the end.
-  const latest = !before || (messages.at(-1)?.position ?? 0) < before - 1;
+  const latest = !before;
+  const tail = useQuery<MessagePage>(
+    id && before ? href(["api", "conversations", id, "messages"], { limit: 1 }) : undefined,
+    options,
+  );
+  const newer = before + pageSize > (tail.data?.messages[0]?.position ?? 0) ? "" : before + pageSize;
 
   async function say(said: Said) {
     const body: NewRun = { ...said, instanceId: instance.id, conversationId: id };
@@ -61,7 +65,7 @@ export function Thread({ instance, id, onMenu }: { instance: Instance; id?: stri
           )}
           {page.data && <History messages={messages} runs={runs} latest={latest} />}
           {!latest && (
-            <a class="button centred" href={withParams({ before: before + pageSize })}>
+            <a class="button centred" href={withParams({ before: newer })}>
               Newer
             </a>
           )}

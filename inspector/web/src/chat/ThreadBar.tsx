@@ -66,7 +66,7 @@ export function ThreadBar({ id, onMenu }: { id?: string; onMenu: () => void }) {
                 {[
                   plural(totals.turns, "turn"),
                   totals.usage && tokens(totals.usage),
-                  totals.cost !== undefined && money(totals.cost),
+                  totals.cost !== undefined && `cost ${money(totals.cost)}`,
                 ]
                   .filter(Boolean)
                   .join(" · ")}

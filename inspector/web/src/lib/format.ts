@@ -35,7 +35,8 @@ export const plural = (n: number, noun: string) => `${count(n)} ${noun}${n === 1
 
 export const tokens = (usage: Usage) => `${count(usage.inputTokens)} in · ${count(usage.outputTokens)} out`;
 
-export const money = (dollars: number) => `$${dollars.toFixed(dollars >= 1 ? 2 : dollars >= 0.001 ? 4 : 6)}`;
+/** Prices are configured in whatever currency the user pays in, so a cost has no sign. */
+export const money = (cost: number) => String(Number(cost.toPrecision(4)));
 
 export function bytes(n: number): string {
   if (n < 1024) return `${n} B`;

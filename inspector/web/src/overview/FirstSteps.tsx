@@ -23,7 +23,8 @@ export function FirstSteps() {
           <Icon name="tool" />
           <strong>Start a run from code</strong>
           <span class="muted">
-            Send <code>{'{"message": "Hello"}'}</code> to <code>POST {href(["api", "runs"])}</code> with your token.
+            Send <code>{`{"agent": "${agent ?? "NAME"}", "message": "Hello"}`}</code> to <code>POST {href(["api", "runs"])}</code>{" "}
+            with your token.
           </span>
         </div>
       </div>

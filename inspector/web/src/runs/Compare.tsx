@@ -10,7 +10,7 @@ import { Problem } from "../ui/Problem";
 import { Status } from "../ui/Status";
 
 const measures: [string, (run: Run) => number | undefined, (n: number) => string][] = [
-  ["Took", (r) => (r.startedAt && r.finishedAt ? instant(r.finishedAt) - instant(r.startedAt) : undefined), duration],
+  ["Took", (r) => (r.finishedAt ? instant(r.finishedAt) - instant(r.createdAt) : undefined), duration],
   ["Turns", (r) => r.turns, count],
   ["Input tokens", (r) => r.usage?.inputTokens, count],
   ["Output tokens", (r) => r.usage?.outputTokens, count],

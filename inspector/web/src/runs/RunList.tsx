@@ -20,7 +20,7 @@ export function RunList() {
   const [right, left] = data?.runs ?? [];
   const compare = left && right && (
     <a class="button" href={href(["compare"], { left: left.id, right: right.id })}>
-      Compare the last two
+      Compare last two
     </a>
   );
   return (
@@ -29,7 +29,7 @@ export function RunList() {
         <input
           type="search"
           aria-label="Search runs"
-          placeholder="Search messages, answers, errors and ids"
+          placeholder="Search texts, errors and ids"
           maxLength={200}
           value={filter.q}
           onInput={(e) => setParams({ q: e.currentTarget.value, cursor: "" })}

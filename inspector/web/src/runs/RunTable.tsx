@@ -30,7 +30,7 @@ export function RunTable({ runs }: { runs: Run[] }) {
               <a class="row-link" href={href(["runs", run.id])} data-item>
                 {line(run.message) || "(no text)"}
               </a>
-              {run.status === "failed" && <span class="row-error">{line(run.error)}</span>}
+              {run.status === "failed" && <span class="row-error wide">{line(run.error)}</span>}
             </td>
             <td class="wide muted">{run.agent}</td>
             <td class="wider">
@@ -38,7 +38,7 @@ export function RunTable({ runs }: { runs: Run[] }) {
             </td>
             <td class="col-number wider muted">{run.usage ? count(run.usage.inputTokens + run.usage.outputTokens) : "–"}</td>
             <td class="col-number wide muted">
-              <Elapsed from={run.startedAt} to={run.finishedAt} />
+              <Elapsed from={run.createdAt} to={run.finishedAt} />
             </td>
             <td class="col-number muted">
               <Ago time={run.createdAt} />

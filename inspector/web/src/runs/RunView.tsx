@@ -90,7 +90,7 @@ export function RunView({ id }: { id: string }) {
       <div class="card panel">
         <nav class="tabs" aria-label="Parts of the run">
           {tabs.map(([key, label]) => (
-            <a key={key} href={withParams({ tab: key, row: "" })} aria-current={key === tab}>
+            <a key={key} href={withParams({ tab: key, row: "", zoom: "" })} aria-current={key === tab}>
               {label}
             </a>
           ))}

@@ -20,7 +20,7 @@ export function Spine({ run, trace }: { run: Run; trace: Trace }) {
     [
       isOver(run) ? run.status : "Outcome",
       <>
-        {isOver(run) ? "after" : `${run.status} for`} <Elapsed from={run.startedAt ?? run.createdAt} to={run.finishedAt} />
+        {isOver(run) ? "after" : `${run.status},`} <Elapsed from={run.createdAt} to={run.finishedAt} />
       </>,
     ],
   ];

@@ -25,7 +25,7 @@ export function Sidebar({ who }: { who: Identity }) {
             <Icon name="plus" /> <span>New run</span>
           </button>
         )}
-        <button type="button" class="button finder" aria-label="Find" onClick={() => overlay.set({ kind: "palette" })}>
+        <button type="button" class="button finder" title="Find" onClick={() => overlay.set({ kind: "palette" })}>
           <Icon name="search" /> <span>Find</span> <kbd>{paletteKeys}</kbd>
         </button>
       </div>

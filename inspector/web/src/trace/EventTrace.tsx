@@ -77,6 +77,7 @@ export function EventTrace({ run, feed }: { run: Run; feed: Feed }) {
               role="listbox"
               length={events.length}
               selected={index}
+              selectedId={selected}
               follow={!isOver(run)}
               onSelect={(i) => setParams({ row: events[i]?.sequence })}
               row={row}

@@ -1,6 +1,6 @@
 import { isOwner } from "../api/client";
 import { bytes, duration, tokens } from "../lib/format";
-import { href } from "../lib/router";
+import { href, withParams } from "../lib/router";
 import { Code } from "../ui/Code";
 import { Facts } from "../ui/Facts";
 import { Fold } from "../ui/Fold";
@@ -20,13 +20,18 @@ function block(title: string, content: unknown, open = true) {
   );
 }
 
-export function SpanDetail({ span, origin }: { span: Span; origin: number }) {
+export function SpanDetail({ span, origin, zoomed }: { span: Span; origin: number; zoomed: boolean }) {
   const { model, tool, step, guest, first, last } = span;
   const entry = guest?.at(-1);
   const memory = peakMemory(span);
   const refusal = first?.type === "grant.denied" ? first.data.message : undefined;
   return (
-    <Detail title={span.label}>
+    <Detail
+      title={span.label}
+      aside={
+        span.end !== span.start && <a href={withParams({ zoom: zoomed ? "" : span.id })}>{zoomed ? "Zoom out" : "Zoom in"}</a>
+      }
+    >
       <Problem error={model?.error ?? tool?.error ?? refusal ?? step?.error} />
       <Facts
         items={{

@@ -4,12 +4,14 @@ import type { Span } from "./spans";
 
 export type Row = { span: Span; depth: number; open: boolean };
 
-type Props = { row: Row; start: number; end: number; attributes: object; onToggle: () => void };
+/** The track shows the time from start to end. A span that goes on reaches to latest. */
+type Props = { row: Row; latest: number; start: number; end: number; attributes: object; onToggle: () => void };
 
 export const peakMemory = (span: Span) => Math.max(0, ...(span.guest ?? []).map((call) => call.memoryBytes ?? 0));
 
-export function SpanRow({ row: { span, depth, open }, start, end, attributes, onToggle }: Props) {
-  const length = (span.end ?? end) - span.start;
+export function SpanRow({ row: { span, depth, open }, latest, start, end, attributes, onToggle }: Props) {
+  const length = (span.end ?? latest) - span.start;
+  const [from, to] = [Math.max(start, span.start), Math.min(end, span.start + length)];
   const percent = (part: number, whole: number) => `${Math.max(0, Math.min(100, (100 * part) / whole))}%`;
   const opens = span.children.length > 0 || (span.kind === "tool" && !span.guest && !open);
   const firstToken = span.model?.firstTokenMs;
@@ -38,14 +40,19 @@ export function SpanRow({ row: { span, depth, open }, start, end, attributes, on
       </span>
       <span class="span-time">{length > 0 && duration(length)}</span>
       <span class="track">
-        <span
-          class={`span-bar ${span.end === undefined ? "open" : ""}`}
-          style={{ left: percent(span.start - start, end - start), width: percent(length, end - start) }}
-        >
-          {firstToken && (
-            <span title={`First token after ${duration(firstToken)}`} style={{ width: percent(firstToken, length) }} />
-          )}
-        </span>
+        {to >= from && (
+          <span
+            class={`span-bar ${span.end === undefined ? "open" : ""}`}
+            style={{ left: percent(from - start, end - start), width: percent(to - from, end - start) }}
+          >
+            {firstToken && (
+              <span
+                title={`First token after ${duration(firstToken)}`}
+                style={{ width: percent(span.start + firstToken - from, to - from) }}
+              />
+            )}
+          </span>
+        )}
       </span>
     </div>
   );

@@ -3,7 +3,7 @@ import type { Run } from "../api/types";
 import type { Feed } from "../api/useEvents";
 import { duration, instant, isOver } from "../lib/format";
 import { useNow } from "../lib/now";
-import { setParams, useRoute } from "../lib/router";
+import { setParams, useRoute, withParams } from "../lib/router";
 import { Empty } from "../ui/Empty";
 import { Pending } from "../ui/Pending";
 import { Windowed } from "../ui/Windowed";
@@ -33,7 +33,8 @@ function flatten(trace: Trace, chosen: Record<string, boolean>, selected: string
 }
 
 export function Waterfall({ run, feed, trace }: { run: Run; feed: Feed; trace: Trace }) {
-  const selected = useRoute().param("row");
+  const { param } = useRoute();
+  const selected = param("row");
   const [chosen, setChosen] = useState<Record<string, boolean>>({});
   const now = useNow(!isOver(run));
   // The trace grows in place, with the events and the records.
@@ -44,8 +45,12 @@ export function Waterfall({ run, feed, trace }: { run: Run; feed: Feed; trace: T
   useGuestCalls(trace, wanted);
   if (rows.length === 0) return feed.loaded ? <Empty icon="runs" title="The run has not started" /> : <Pending />;
 
-  const start = instant(run.createdAt);
-  const end = Math.max(run.finishedAt ? instant(run.finishedAt) : now, trace.latest, start + 1);
+  const origin = instant(run.createdAt);
+  const latest = Math.max(run.finishedAt ? instant(run.finishedAt) : now, trace.latest);
+  const zoom = param("zoom");
+  const zoomed = zoom ? rows.find((row) => row.span.id === zoom)?.span : undefined;
+  const start = zoomed?.start ?? origin;
+  const end = Math.max(zoomed?.end ?? latest, start + 0.1);
   const current = rows[index];
   const setOpen = (row: Row, open: boolean) => setChosen({ ...chosen, [row.span.id]: open });
   const onKey = (key: string) => {
@@ -55,10 +60,17 @@ export function Waterfall({ run, feed, trace }: { run: Run; feed: Feed; trace: T
   return (
     <div class="split">
       <div class="list waterfall">
-        <div class="list-head span-row" aria-hidden="true">
-          <span>Step</span>
+        <div class="list-head span-row">
+          <span class="cut">
+            Step
+            {zoomed && (
+              <>
+                , zoomed to {zoomed.label}. <a href={withParams({ zoom: "" })}>Zoom out</a>
+              </>
+            )}
+          </span>
           <span class="span-time">Took</span>
-          <span class="ruler">
+          <span class="ruler" aria-hidden="true">
             {[0, 1, 2, 3].map((quarter) => (
               <span key={quarter}>{quarter ? duration(((end - start) * quarter) / 4) : "0"}</span>
             ))}
@@ -69,6 +81,7 @@ export function Waterfall({ run, feed, trace }: { run: Run; feed: Feed; trace: T
           role="tree"
           length={rows.length}
           selected={index}
+          selectedId={selected}
           follow={!isOver(run)}
           onSelect={(i) => setParams({ row: rows[i]?.span.id })}
           onKey={onKey}
@@ -78,6 +91,7 @@ export function Waterfall({ run, feed, trace }: { run: Run; feed: Feed; trace: T
               <SpanRow
                 key={row.span.id}
                 row={row}
+                latest={latest}
                 start={start}
                 end={end}
                 attributes={attributes}
@@ -87,7 +101,7 @@ export function Waterfall({ run, feed, trace }: { run: Run; feed: Feed; trace: T
           }}
         />
       </div>
-      {current && <SpanDetail key={selected} span={current.span} origin={start} />}
+      {current && <SpanDetail key={selected} span={current.span} origin={origin} zoomed={zoomed === current.span} />}
     </div>
   );
 }

@@ -103,7 +103,9 @@ export class Trace {
         return this.addCall(e, run);
       case "approval.requested": {
         this.finish(run.assembly, e, false);
-        this.approvals.set(e.data.approvalId, this.begin(e, "shield", "approval", summary(e), this.calls.get(e.data.callId)));
+        // A subagent's approval is an event of the root run.
+        const inside = this.calls.get(e.data.callId) ?? this.parents.get(e.data.subagentRunId ?? "");
+        this.approvals.set(e.data.approvalId, this.begin(e, "shield", "approval", summary(e), inside));
         return;
       }
       case "approval.resolved": {

@@ -2,7 +2,7 @@ import { duration, instant } from "../lib/format";
 import { useNow } from "../lib/now";
 
 /** The time from one moment to another. With no end, it ticks. */
-export function Elapsed({ from, to }: { from?: string; to?: string }) {
+export function Elapsed({ from, to }: { from: string; to?: string }) {
   const now = useNow(!to);
-  return <>{from ? duration((to ? instant(to) : now) - instant(from)) : "–"}</>;
+  return <>{duration((to ? instant(to) : now) - instant(from))}</>;
 }

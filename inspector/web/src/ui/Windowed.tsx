@@ -11,6 +11,8 @@ type Props = {
   length: number;
   /** The index of the selected row, or -1. */
   selected: number;
+  /** Names that row. It is scrolled to when it is chosen, and not when new rows move it. */
+  selectedId: string | number;
   onSelect: (index: number) => void;
   onKey?: (key: string) => void;
   /** Stay at the end as rows are added, unless the reader has scrolled away from it. */
@@ -19,7 +21,7 @@ type Props = {
 };
 
 /** A list that draws only the rows in view. */
-export function Windowed({ label, role, length, selected, onSelect, onKey, follow, row }: Props) {
+export function Windowed({ label, role, length, selected, selectedId, onSelect, onKey, follow, row }: Props) {
   const ref = useRef<HTMLDivElement>(null);
   const atEnd = useRef(true);
   const [top, setTop] = useState(0);
@@ -31,7 +33,7 @@ export function Windowed({ label, role, length, selected, onSelect, onKey, follo
     if (!list || selected < 0) return;
     const y = selected * rowHeight;
     list.scrollTop = Math.min(y, Math.max(list.scrollTop, y + rowHeight - list.clientHeight));
-  }, [selected]);
+  }, [selectedId, selected < 0]);
 
   useLayoutEffect(() => {
     if (follow && atEnd.current && selected < 0) ref.current?.scrollTo(0, length * rowHeight);
