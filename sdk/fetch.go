@@ -3,6 +3,7 @@ package sdk
 import (
 	"context"
 	"strings"
+	"time"
 
 	"foundry/sdk/api"
 )
@@ -42,14 +43,18 @@ func (r *Response) Header(name string) string {
 // error. An address that is not granted gives [ErrDenied], and a response that
 // is too large gives [ErrLimit].
 //
-// The host's time limit for the call bounds the request. A deadline on ctx is
-// checked only before it starts.
+// A deadline on ctx bounds the request, and so does the host's time limit for the call.
 func Fetch(ctx context.Context, req Request) (*Response, error) {
+	var timeout time.Duration
+	if deadline, ok := ctx.Deadline(); ok {
+		timeout = max(time.Millisecond, time.Until(deadline))
+	}
 	resp, err := callHost[api.HTTPResponse](ctx, api.HostCall{Op: api.OpHTTP, Request: &api.HTTPRequest{
 		Method:          req.Method,
 		URL:             req.URL,
 		Headers:         req.Headers,
 		Body:            req.Body,
+		TimeoutMS:       timeout.Milliseconds(),
 		ManualRedirects: req.ManualRedirects,
 	}})
 	if err != nil {

@@ -18,7 +18,7 @@ func init() {
 		sdk.Agent{
 			Name:        "support",
 			Description: "Helps customers with their orders.",
-			Prompt:      "Help the customer with their orders. Look an order up before you say anything about it. Be brief.",
+			Prompt:      "Help the customer with their orders. Look an order up once, then answer briefly from the result.",
 			Tools:       []sdk.Tool{lookupTool, refundTool},
 			Assemble:    assemble,
 			ContextProviders: []sdk.ContextProvider{

@@ -66,6 +66,8 @@ type HTTPRequest struct {
 	URL     string              `json:"url"`
 	Headers map[string][]string `json:"headers,omitempty"`
 	Body    []byte              `json:"body,omitempty"`
+	// TimeoutMS, unless zero, fails the request after so many milliseconds.
+	TimeoutMS int64 `json:"timeoutMs,omitempty"`
 	// ManualRedirects returns a redirect to the plugin instead of following it.
 	ManualRedirects bool `json:"manualRedirects,omitempty"`
 }

@@ -1,10 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -50,8 +50,9 @@ func (c *cli) offerGrants(ctx context.Context, project *app.Project, pl *app.Plu
 			return terminal.ErrInterrupted
 		}
 		if granted {
-			project.Consent(pl, p.Grant(dir))
-			c.note("  Granted for now. Next time, add %s.", strings.ReplaceAll(pl.HowToGrant(p), "DIR", cmp.Or(dir, "DIR")))
+			p.Dir = dir
+			project.Consent(pl, p.Grant())
+			c.note("  Granted for now. Next time, add %s.", pl.HowToGrant(p))
 		}
 	}
 	return nil
@@ -62,11 +63,17 @@ func (c *cli) askGrant(ctx context.Context, project *app.Project, p app.Permissi
 	granted = strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 	for err == nil && granted && (p.Kind == app.PermissionRead || p.Kind == app.PermissionWrite) {
 		answer, err = c.interactive().Answer(ctx, fmt.Sprintf("  Which folder? [%s] ", terminal.Text(project.Launch.Dir)))
+		if strings.EqualFold(answer, "n") || strings.EqualFold(answer, "no") {
+			return "", false, err
+		}
+		if rest, ok := strings.CutPrefix(answer+"/", "~/"); ok {
+			answer = filepath.Join(c.getenv("HOME"), rest)
+		}
 		dir = config.Abs(project.Launch.Dir, answer)
 		if info, statErr := os.Stat(dir); statErr == nil && info.IsDir() {
 			break
 		}
-		c.note("  %s is not a folder.", dir)
+		c.note("  %s is not a folder. Name one, or say no.", dir)
 	}
 	return dir, granted, err
 }

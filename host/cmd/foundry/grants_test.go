@@ -148,7 +148,6 @@ func TestReadGrantReadsAndOnlyAWriteGrantWrites(t *testing.T) {
 	lacks(t, results[1]+results[2], "written", "private")
 	p.lacksFile("docs/b.txt")
 	flag, line := remedy(t, r.stderr)
-	flag[1], line = strings.Replace(flag[1], "DIR", "docs", 1), strings.Replace(line, "DIR", "docs", 1)
 	p.try(append(flag, "kit.wasm", "--allow-read", "docs:/docs"), write)
 	equal(t, "file written with the flag added", p.read("docs/b.txt"), "beta")
 

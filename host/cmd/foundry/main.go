@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -132,10 +133,12 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	go func() {
 		select {
 		case <-signals:
+			cancel()
+			// timeout(1) and the like signal a process and then its group, which counts as once.
+			time.Sleep(250 * time.Millisecond)
 		case <-ctx.Done():
 		}
 		signal.Stop(signals)
-		cancel()
 	}()
 	return ctx, cancel
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,7 +32,7 @@ func (c *cli) serveCommand() *cobra.Command {
 
 func (c *cli) devCommand() *cobra.Command {
 	return c.serverCommand("dev", "Serve the agents while you work on them",
-		"Serve the agents while you work on them. It is foundry serve, but that the offline stand-in\nanswers when no model is configured, and the link always shows the token.", true)
+		"Serve the agents while you work on them. It is foundry serve, but that plugins are rebuilt and\nreloaded when they change, the offline stand-in answers when no model is configured, and the\nlink always shows the token.", true)
 }
 
 func (c *cli) serverCommand(name, short, long string, dev bool) *cobra.Command {
@@ -85,6 +86,12 @@ func (c *cli) serve(ctx context.Context, addr string, dev bool) error {
 	}
 	if err := c.announce(project, listener.Addr(), &opts, dev); err != nil {
 		return err
+	}
+	if dev {
+		var watching sync.WaitGroup
+		defer watching.Wait()
+		defer stop()
+		watching.Go(func() { service.Watch(ctx) })
 	}
 	return c.serveUntil(ctx, service, listener, opts)
 }

@@ -67,3 +67,20 @@ func (p *project) lacksFile(name string) {
 		p.t.Errorf("%s exists", name)
 	}
 }
+
+func TestWhatAConfiguredPluginIsBuiltFromCannotBeWrittenThoughItIsNotLoaded(t *testing.T) {
+	t.Parallel()
+	p := newProject(t).install("kit")
+	p.write("go.mod", "module mine\n\ngo 1.26\n")
+	p.write("agent/main.go", "package main\n\nimport _ \"mine/lib\"\n\nfunc main() {}\n")
+	p.write("lib/lib.go", "package lib\n")
+	p.write("vendor/README", "")
+	p.configure("[plugins.mine]\nsource = 'agent'")
+
+	results, _ := p.try([]string{"kit.wasm", "--allow-write", ".:/work"},
+		`write_file {"path":"/work/lib/lib.go","text":"x"}`, `write_file {"path":"/work/go.mod","text":"x"}`,
+		`write_file {"path":"/work/vendor/modules.txt","text":"x"}`, `write_file {"path":"/work/notes.txt","text":"x"}`)
+
+	lacks(t, strings.Join(results[:3], "\n"), "written")
+	equal(t, "a file that no plugin is built from", results[3], "written")
+}

@@ -31,7 +31,6 @@ type App struct {
 	models    map[string]loop.Model
 	bound     map[*Plugin]*run.Plugin
 	agents    map[string]*run.Agent
-	choices   map[*run.Agent]Choice
 	listeners []netip.AddrPort
 	release   []func()
 }
@@ -47,7 +46,7 @@ func Open(ctx context.Context, p *Project) (*App, error) {
 	}
 	a := &App{
 		Project: p, Store: journal, scrubber: p.newScrubber(),
-		models: map[string]loop.Model{}, bound: map[*Plugin]*run.Plugin{}, agents: map[string]*run.Agent{}, choices: map[*run.Agent]Choice{},
+		models: map[string]loop.Model{}, bound: map[*Plugin]*run.Plugin{}, agents: map[string]*run.Agent{},
 	}
 	a.listeners, a.Redactor.Fields = p.usualAddresses(), p.Config.Redact.Fields
 	for _, pattern := range p.Config.Redact.Patterns {
@@ -111,30 +110,24 @@ func (a *App) Compose(c Choice) (*run.Agent, error) {
 		}
 		b.Plugins = append(b.Plugins, a.bound[pl])
 	}
-	b.Home, b.Plugins = a.bound[c.Home], a.withNative(b.Plugins)
+	b.Home, b.Plugins, b.Origin = a.bound[c.Home], a.withNative(b.Plugins), c
 	agent, err := run.Compose(b)
 	if err != nil {
 		return nil, err
 	}
-	a.agents[c.key()], a.choices[agent] = agent, c
+	a.agents[c.key()] = agent
 	return agent, nil
 }
 
 // Subagent implements [run.Catalog].
 func (a *App) Subagent(ctx context.Context, parent *run.Agent, name string) (*run.Agent, error) {
-	subagents, err := a.subagents(ctx, a.choiceOf(parent))
+	subagents, err := a.subagents(ctx, parent.Origin.(Choice))
 	for _, sub := range subagents {
 		if sub.Name == name {
 			return a.Compose(sub)
 		}
 	}
 	return nil, cmp.Or(err, errors.New("the config no longer lists it"))
-}
-
-func (a *App) choiceOf(agent *run.Agent) Choice {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.choices[agent]
 }
 
 // Agent implements [run.Catalog]. The builds are the run's, and the grants today's.

@@ -1,10 +1,13 @@
 package app
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
+	"foundry/host/internal/build"
 	"foundry/host/internal/config"
 	"foundry/host/internal/grant"
 	"foundry/host/internal/plugin"
@@ -22,7 +25,7 @@ func (a *App) bind(pl *Plugin) (*run.Plugin, error) {
 		return nil, err
 	}
 	given := a.Grants(pl)
-	grants := &plugin.Grants{Settings: settings, Scrubber: a.scrubber, Remedy: pl.remedy}
+	grants := &plugin.Grants{Settings: settings, Scrubber: a.scrubber, Remedy: func(r *grant.Refusal) string { return pl.remedy(given, r) }}
 	if grants.Network, err = a.network(given); err != nil {
 		return nil, fmt.Errorf("plugin %q: %w", pl.Name, err)
 	}
@@ -32,8 +35,8 @@ func (a *App) bind(pl *Plugin) (*run.Plugin, error) {
 			settings[secret.Name] = secret.Value
 		}
 	}
-	if grants.Folders, err = a.folders(given); err != nil {
-		return nil, fmt.Errorf("plugin %q: %w", pl.Name, err)
+	if grants.Folders, err = a.folders(pl, given); err != nil {
+		return nil, err
 	}
 	return &run.Plugin{
 		ID: pl.ID, Name: pl.Name, Manifest: pl.Module.Manifest, Module: pl.Module.Record,
@@ -77,15 +80,15 @@ func (a *App) network(g config.Grants) (n *grant.Network, err error) {
 	return n, err
 }
 
-func (a *App) folders(g config.Grants) ([]plugin.Folder, error) {
+func (a *App) folders(pl *Plugin, g config.Grants) ([]plugin.Folder, error) {
 	var folders []plugin.Folder
 	// Writable ones come first, since a Go guest starts in its first folder.
 	for i, mounts := range []map[string]string{g.Write, g.Read} {
 		for guest, dir := range config.Sorted(mounts) {
 			mount := grant.Mount{Guest: guest, Dir: dir, Write: i == 0}
-			folder, err := grant.OpenFolder(mount, a.protection())
+			folder, err := grant.OpenFolder(mount, a.protection(mount.Write))
 			if err != nil {
-				return nil, err
+				return nil, a.folderError(pl, mount, err)
 			}
 			a.release = append(a.release, func() { _ = folder.Close() })
 			folders = append(folders, plugin.Folder{Guest: guest, Write: mount.Write, Folder: folder})
@@ -94,9 +97,19 @@ func (a *App) folders(g config.Grants) ([]plugin.Folder, error) {
 	return folders, nil
 }
 
+func (a *App) folderError(pl *Plugin, m grant.Mount, err error) error {
+	err = fmt.Errorf("plugin %q cannot be granted %w; give a folder that exists, outside Foundry's own", pl.Name, err)
+	for key, mounts := range map[string]map[string]string{"read": pl.Entry.Read, "write": pl.Entry.Write} {
+		if mounts[m.Guest] == m.Dir {
+			return a.Config.Errorf([]string{"plugins", pl.ID, key, m.Guest}, "%w", err)
+		}
+	}
+	return err
+}
+
 // protection lists what no grant of a folder gives away: what holds secrets or is
 // run as native code is hidden, and what decides the next run's grants is read-only.
-func (p *Project) protection() grant.Protection {
+func (p *Project) protection(writable bool) grant.Protection {
 	getenv := p.system.Getenv
 	hidden := []string{
 		p.DataDir, p.cacheRoot(), filepath.Join(p.home(), ".foundry"), filepath.Join(p.home(), ".env"),
@@ -106,18 +119,32 @@ func (p *Project) protection() grant.Protection {
 	for _, s := range p.Config.Secrets {
 		hidden = append(hidden, s.File)
 	}
-	readOnly := []string{p.Config.Path}
-	for _, entry := range p.Config.Plugins {
-		readOnly = append(readOnly, entry.Source)
+	protection := grant.Protection{Hidden: slices.DeleteFunc(hidden, func(path string) bool { return path == "" })}
+	if writable {
+		protection.ReadOnly = p.trustedPaths()
 	}
-	for _, arg := range p.Launch.Plugins {
-		readOnly = append(readOnly, p.identify(arg).Entry.Source, config.Abs(p.Launch.Dir, arg))
+	return protection
+}
+
+// trustedPaths are the config, the skills, and all that every plugin is made from,
+// whether or not this process has loaded it.
+func (p *Project) trustedPaths() []string {
+	var paths, sources []string
+	if p.Config.Path != "" {
+		paths = append(paths, p.Config.Path)
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, pl := range p.loaded {
-		readOnly = append(readOnly, pl.Inputs...)
+	for _, a := range p.Config.Agents {
+		paths = append(paths, a.Skills...)
 	}
-	empty := func(path string) bool { return path == "" }
-	return grant.Protection{Hidden: slices.DeleteFunc(hidden, empty), ReadOnly: slices.DeleteFunc(readOnly, empty)}
+	for _, arg := range slices.Concat(p.Launch.Plugins, p.Launch.Skills) {
+		paths = append(paths, config.Abs(p.Launch.Dir, arg))
+	}
+	for _, arg := range slices.AppendSeq(slices.Clone(p.Launch.Plugins), maps.Keys(p.Config.Plugins)) {
+		sources = append(sources, p.identify(arg).Entry.Source)
+	}
+	store, _ := p.cache() // without one, Inputs asks the toolchain
+	for _, source := range sortedSet(sources) {
+		paths = append(append(paths, source), build.Inputs(context.Background(), canonical(source), store)...)
+	}
+	return sortedSet(paths)
 }

@@ -144,19 +144,19 @@ func (p *Project) Consent(pl *Plugin, more config.Grants) {
 }
 
 // remedy returns the exact flag and config line that would allow what was refused.
-func (pl *Plugin) remedy(refusal *grant.Refusal) string {
+func (pl *Plugin) remedy(given config.Grants, refusal *grant.Refusal) string {
 	name, host, _ := strings.Cut(refusal.Allow, "@")
 	access, guest, _ := strings.Cut(refusal.Allow, " ")
 	switch {
 	case refusal.Allow == "":
 		return ""
 	case refusal.Kind == grant.KindSecret:
-		return "add " + pl.HowToGrant(Permission{Kind: PermissionSecret, Target: name, Hosts: []string{host}})
-	case refusal.Kind == grant.KindFile && pl.Entry.Read[guest] != "":
+		return "if that host may have it, add " + pl.HowToGrant(Permission{Kind: PermissionSecret, Target: name, Hosts: []string{host}})
+	case refusal.Kind == grant.KindFile && given.Read[guest] != "" && given.Read[guest] == pl.Entry.Read[guest]:
 		return fmt.Sprintf("add --allow-write %s, or move %q from read to write under [plugins.%s] in %s",
 			ShellQuote(pl.Entry.Read[guest]+":"+guest), guest, pl.Name, config.FileName)
 	case refusal.Kind == grant.KindFile:
-		return "add " + pl.HowToGrant(Permission{Kind: access, Target: guest})
+		return "add " + pl.HowToGrant(Permission{Kind: access, Target: guest, Dir: given.Read[guest]})
 	default:
 		return "add " + pl.HowToGrant(Permission{Kind: PermissionNet, Target: refusal.Allow})
 	}

@@ -89,15 +89,9 @@ func (p *Project) Load(ctx context.Context, arg string) (*Plugin, error) {
 	if loaded := p.loaded[pl.ID]; loaded != nil {
 		return loaded, nil
 	}
-	wasm, err := p.read(ctx, pl)
+	err := p.loadInto(ctx, pl)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = p.missing(pl, arg)
-	}
-	if err == nil && pl.Entry.SHA256 != "" && !p.ignorePins {
-		err = pl.CheckPin(run.Hash(wasm))
-	}
-	if err == nil {
-		err = p.compile(ctx, pl, wasm)
 	}
 	switch {
 	case err == nil:
@@ -108,6 +102,18 @@ func (p *Project) Load(ctx context.Context, arg string) (*Plugin, error) {
 	default:
 		return nil, fmt.Errorf("cannot load %s: %w", arg, err)
 	}
+}
+
+// loadInto gives a plugin the module that its source now holds, or builds to.
+func (p *Project) loadInto(ctx context.Context, pl *Plugin) error {
+	wasm, err := p.read(ctx, pl)
+	if err == nil && pl.Entry.SHA256 != "" && !p.ignorePins {
+		err = pl.CheckPin(run.Hash(wasm))
+	}
+	if err != nil {
+		return err
+	}
+	return p.compile(ctx, pl, wasm)
 }
 
 // CheckPin refuses a module other than the one that the config pins, if it pins one.
@@ -148,6 +154,8 @@ func (p *Project) read(ctx context.Context, pl *Plugin) ([]byte, error) {
 		}
 		pl.Inputs = built.Inputs
 		return built.Module, nil
+	case filepath.Ext(source) == ".go":
+		return nil, errors.New("it is Go source; give the folder that holds it")
 	case !info.Mode().IsRegular():
 		return nil, errors.New("it is not a regular file; give a .wasm file or a plugin's source folder")
 	case info.Size() > plugin.MaxModuleBytes:

@@ -125,7 +125,7 @@ func (a *App) model(cfg model.Config) (run.Model, error) {
 // CheckModel reports what would keep an agent or its subagents from their work, such
 // as a missing key, secret or price, before any model is asked.
 func (a *App) CheckModel(root *run.Agent) error {
-	agents, _, err := a.Reach(context.Background(), a.choiceOf(root))
+	agents, _, err := a.Reach(context.Background(), root.Origin.(Choice))
 	if err != nil {
 		return err
 	}

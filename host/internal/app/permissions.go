@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -29,6 +30,8 @@ type Permission struct {
 	// Hosts are those that a secret would be sent to.
 	Hosts  []string `json:"hosts,omitempty"`
 	Reason string   `json:"reason,omitempty"`
+	// Dir is the user's folder, once one is known.
+	Dir string `json:"-"`
 }
 
 func (p Permission) String() string {
@@ -96,15 +99,15 @@ func Granted(g config.Grants) []string {
 	return lines
 }
 
-// Grant returns the grants that meet the permission, with dir for a folder.
-func (p Permission) Grant(dir string) config.Grants {
+// Grant returns the grants that meet the permission.
+func (p Permission) Grant() config.Grants {
 	switch p.Kind {
 	case PermissionNet:
 		return config.Grants{Net: []string{p.Target}}
 	case PermissionRead:
-		return config.Grants{Read: map[string]string{p.Target: dir}}
+		return config.Grants{Read: map[string]string{p.Target: p.Dir}}
 	case PermissionWrite:
-		return config.Grants{Write: map[string]string{p.Target: dir}}
+		return config.Grants{Write: map[string]string{p.Target: p.Dir}}
 	case PermissionSecret:
 		return config.Grants{Secrets: map[string][]string{p.Target: p.Hosts}}
 	case PermissionRawSecret:
@@ -155,7 +158,7 @@ func (p Permission) Answered(g config.Grants) bool {
 func Wider(a, b []Permission) []Permission {
 	wider := []Permission{}
 	for _, p := range a {
-		if !slices.ContainsFunc(b, func(q Permission) bool { return p.MetBy(q.Grant(".")) }) {
+		if !slices.ContainsFunc(b, func(q Permission) bool { return p.MetBy(q.Grant()) }) {
 			wider = append(wider, p)
 		}
 	}
@@ -177,7 +180,8 @@ func (pl *Plugin) HowToGrant(p Permission) string {
 	case PermissionNet:
 		flag, line = "--allow-net "+ShellQuote(p.Target), fmt.Sprintf("net = [%q]", p.Target)
 	case PermissionRead, PermissionWrite:
-		flag, line = fmt.Sprintf("--allow-%s %s", p.Kind, ShellQuote("DIR:"+p.Target)), fmt.Sprintf(`%s = { %q = "DIR" }`, p.Kind, p.Target)
+		dir := cmp.Or(p.Dir, "DIR")
+		flag, line = fmt.Sprintf("--allow-%s %s", p.Kind, ShellQuote(dir+":"+p.Target)), fmt.Sprintf(`%s = { %q = %q }`, p.Kind, p.Target, dir)
 	case PermissionSecret:
 		var flags, hosts []string
 		if len(p.Hosts) == 0 {

@@ -44,11 +44,17 @@ func sortedSet(names []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
+// dummyKeys are what local servers tell their users to set. They are no secret, and
+// taking them for one would spoil ordinary text.
+var dummyKeys = []string{"lm-studio", "not-needed", "no-key-required", "sk-no-key-required", "placeholder", "anything"}
+
 // newScrubber covers every secret and key, and is nil when there is none.
 func (p *Project) newScrubber() *grant.Scrubber {
 	values := map[string]string{}
 	for _, name := range append(p.keyVariables(), "FOUNDRY_TOKEN") {
-		values[name] = strings.TrimSpace(p.Getenv(name))
+		if value := strings.TrimSpace(p.Getenv(name)); !slices.Contains(dummyKeys, strings.ToLower(value)) {
+			values[name] = value
+		}
 	}
 	for _, name := range p.allSecrets() {
 		values[name], _ = p.Config.SecretValue(name, p.Getenv) // a missing one fails when its plugin is used

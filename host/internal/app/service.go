@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"foundry/host/internal/run"
@@ -22,44 +23,58 @@ const pruneInterval = 5 * time.Second
 // Service is an app with all its agents loaded, for a server or a library.
 type Service struct {
 	*App
-	Definitions []Choice
-	// Installable are the configured plugins, by key.
-	Installable map[string]*Plugin
+	roster atomic.Pointer[roster]
+	// buildErrors holds, by plugin, why its latest change could not be loaded.
+	buildErrors sync.Map
 }
+
+// roster is the agents and plugins on their current builds. It does not change.
+type roster struct {
+	definitions []Choice
+	installable map[string]*Plugin
+	plugins     []*Plugin
+}
+
+// Definitions lists the agents.
+func (s *Service) Definitions() []Choice { return s.roster.Load().definitions }
+
+// Installable returns the configured plugins, by key.
+func (s *Service) Installable() map[string]*Plugin { return s.roster.Load().installable }
+
+// Plugins lists every plugin that an agent has or could have.
+func (s *Service) Plugins() []*Plugin { return s.roster.Load().plugins }
 
 // OpenService loads every agent and plugin, and finds out all that is wrong with
 // them before a run is accepted. If it fails, the project is closed.
 func OpenService(ctx context.Context, p *Project) (_ *Service, err error) {
-	s := &Service{Installable: map[string]*Plugin{}}
-	if s.Definitions, err = p.Choices(ctx); err == nil {
+	s := &Service{}
+	// A project that cannot run leaves no data folder behind.
+	if _, err = p.Choices(ctx); err == nil {
 		s.App, err = Open(ctx, p)
 	}
 	if err != nil {
 		p.Close()
 		return nil, err
 	}
-	if err := s.check(ctx); err != nil {
+	if err := s.muster(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Service) check(ctx context.Context) error {
-	for _, key := range slices.Sorted(maps.Keys(s.Config.Plugins)) {
-		pl, err := s.Load(ctx, key)
-		if err != nil {
-			return err
-		}
-		s.Installable[key] = pl
+// muster makes the roster from the loaded plugins, unless something is wrong with it.
+func (s *Service) muster(ctx context.Context) (err error) {
+	r := &roster{installable: map[string]*Plugin{}}
+	if r.definitions, err = s.Choices(ctx); err != nil {
+		return err
 	}
-	for _, pl := range s.Plugins() {
-		agent, err := s.Compose(Direct(pl))
-		if err != nil {
-			return err
-		}
-		s.Engine.Subscribe(agent)
+	if r.plugins, err = s.loadAll(ctx, slices.Sorted(maps.Keys(s.Config.Plugins))); err != nil {
+		return err
 	}
-	for _, c := range s.Definitions {
+	for _, pl := range r.plugins {
+		r.installable[pl.ID] = pl
+	}
+	for _, c := range r.definitions {
 		agent, err := s.Compose(c)
 		if err == nil {
 			err = s.CheckModel(agent)
@@ -67,20 +82,22 @@ func (s *Service) check(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		r.plugins = withPlugins(r.plugins, c.Plugins)
 	}
-	return s.CheckSettings(s.Plugins())
-}
-
-// Plugins lists every plugin that an agent has or could have.
-func (s *Service) Plugins() []*Plugin {
-	var plugins []*Plugin
-	for _, key := range slices.Sorted(maps.Keys(s.Installable)) {
-		plugins = append(plugins, s.Installable[key])
+	if err := s.CheckSettings(r.plugins); err != nil {
+		return err
 	}
-	for _, c := range s.Definitions {
-		plugins = withPlugins(plugins, c.Plugins)
+	alone := make([]*run.Agent, len(r.plugins))
+	for i, pl := range r.plugins {
+		if alone[i], err = s.Compose(Direct(pl)); err != nil {
+			return err
+		}
 	}
-	return plugins
+	s.roster.Store(r)
+	for _, agent := range alone {
+		s.Engine.Subscribe(agent)
+	}
+	return nil
 }
 
 // Work takes up runs and applies retention until the context ends. It then lets
@@ -124,7 +141,7 @@ func (e *NotFoundError) Is(target error) bool { return target == run.ErrNotFound
 
 // Definition finds an agent by its name. An empty name means the default or the only one.
 func (s *Service) Definition(name string) (Choice, error) {
-	c, names, ok := s.pick(s.Definitions, name)
+	c, names, ok := s.pick(s.Definitions(), name)
 	if ok {
 		return c, nil
 	}
@@ -157,7 +174,7 @@ func (s *Service) AgentOf(instance store.Instance) (*run.Agent, error) {
 		return nil, err
 	}
 	for _, key := range instance.Plugins {
-		pl := s.Installable[key]
+		pl := s.Installable()[key]
 		if pl == nil {
 			return nil, &run.ConflictError{Message: fmt.Sprintf("instance %s has the plugin %q, which the config no longer lists; remove it from the instance, or list it again", instance.ID, key)}
 		}

@@ -79,10 +79,16 @@ func hasGoFiles(dir string) bool {
 	return false
 }
 
+// readStamp reports whether there is a stamp, and its inputs are as they were.
+func readStamp(file string) (s stamp, fresh bool) {
+	encoded, err := os.ReadFile(file)
+	fresh = err == nil && json.Unmarshal(encoded, &s) == nil && fingerprint(s.Inputs) == s.Sources
+	return s, fresh
+}
+
 func cached(stampFile, moduleFile, tool string) *Result {
-	var s stamp
-	encoded, err := os.ReadFile(stampFile)
-	if err != nil || json.Unmarshal(encoded, &s) != nil || tool != "" && tool != s.Toolchain || fingerprint(s.Inputs) != s.Sources {
+	s, fresh := readStamp(stampFile)
+	if !fresh || tool != "" && tool != s.Toolchain {
 		return nil
 	}
 	if module, err := os.ReadFile(moduleFile); err == nil && digest(module) == s.Module {

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"foundry/host/internal/cache"
 )
 
 type goModule struct {
@@ -52,12 +54,30 @@ func inputs(ctx context.Context, dir string) ([]string, error) {
 		}
 	}
 	for above := dir; ; above = filepath.Dir(above) {
-		if paths = append(paths, filepath.Join(above, "go.work")); above == filepath.Dir(above) {
+		// Any of these, were it to appear, would change what is built.
+		paths = append(paths, filepath.Join(above, "go.work"), filepath.Join(above, "go.mod"), filepath.Join(above, "vendor", "modules.txt"))
+		if above == filepath.Dir(above) {
 			break
 		}
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths), nil
+}
+
+// Inputs returns the files and folders that a source folder is built from, as far as
+// they can be found, without building it. The cache may be nil.
+func Inputs(ctx context.Context, dir string, store *cache.Cache) []string {
+	if !hasGoFiles(dir) {
+		return nil
+	}
+	if store != nil {
+		entry, _ := store.Entry("builds", digest([]byte(dir)))
+		if s, fresh := readStamp(filepath.Join(entry, "stamp")); fresh {
+			return s.Inputs
+		}
+	}
+	paths, _ := inputs(ctx, dir) // what cannot be listed cannot be built here either
+	return paths
 }
 
 // fingerprint hashes the content of files, and the visible names in folders.

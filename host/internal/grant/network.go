@@ -51,7 +51,7 @@ type Network struct {
 }
 
 func (n *Network) prepare() {
-	n.scrubber = n.Scrubber.with(n.Secrets, 1)
+	n.scrubber = n.Scrubber.with(withBasicForms(n.Secrets), 1)
 	n.transport = n.newTransport()
 }
 

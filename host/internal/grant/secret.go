@@ -185,6 +185,20 @@ func basicHeader(credentials string) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(credentials))
 }
 
+// withBasicForms adds the text that each secret becomes inside a Basic header, at
+// each alignment, so that an echo which encodes that header once more is found too.
+func withBasicForms(secrets []Secret) []Secret {
+	all := slices.Clone(secrets)
+	for _, s := range secrets {
+		for shift := 0; shift < 3 && len(s.Value) >= MinScrubbedBytes; shift++ {
+			encoded := base64.RawStdEncoding.EncodeToString(append(make([]byte, shift), s.Value...))
+			// Only the characters that depend on the value alone.
+			all = append(all, Secret{Name: s.Name, Value: encoded[(shift*8+5)/6 : (shift+len(s.Value))*8/6]})
+		}
+	}
+	return all
+}
+
 // checkHost refuses a request that is not to one of the secret's hosts.
 func (s *Secret) checkHost(t target) error {
 	if anyAllows(s.Hosts, t) {

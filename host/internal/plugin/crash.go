@@ -20,11 +20,15 @@ var lastWords = regexp.MustCompile(`(?m)^(panic: |fatal error: |runtime: out of 
 
 var outOfMemory = regexp.MustCompile(`^(runtime: out of memory|fatal error: (runtime: )?out of memory|memory allocation of )`)
 
+// guardFrames are the lines of a stack that the guard added, and the author did not write.
+var guardFrames = regexp.MustCompile(`(?m)^\t\.?foundry:.*\n`)
+
 // crash describes a call that did not return, from the host's reason for stopping
 // it, or else from the engine's error and what the guest printed.
 func (c *call) crash(engineErr error) *run.Crash {
 	trap, stack, _ := strings.Cut(engineErr.Error(), "\nwasm stack trace:\n")
 	stack, _, _ = strings.Cut(stack, "\n\nGo runtime stack trace:")
+	stack = guardFrames.ReplaceAllString(stack, "")
 	message := "it trapped: " + strings.TrimSuffix(strings.TrimPrefix(trap, "wasm error: "), " (recovered by wazero)")
 	if exit, ok := errors.AsType[exited](engineErr); ok {
 		message = exit.Error()

@@ -60,7 +60,11 @@ func encodeReply(output any, refusal *api.Error) []byte {
 // deny puts a refusal into the journal, and returns the message with its remedy.
 func (c *call) deny(refusal *grant.Refusal) string {
 	target := c.quote(refusal.Target, 500)
-	message := fmt.Sprintf("plugin %q tried to reach %s, %s", c.session.module.name, target, refusal.Reason)
+	verb := "reach"
+	if refusal.Kind == grant.KindSecret {
+		verb = "send the secret"
+	}
+	message := fmt.Sprintf("plugin %q tried to %s %s, %s", c.session.module.name, verb, target, refusal.Reason)
 	if remedy := c.session.grants.Remedy; remedy != nil {
 		if advice := remedy(refusal); advice != "" {
 			message += "; " + c.quote(advice, 2000)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"net/http"
 	"net/url"
 	"strings"
@@ -65,7 +66,13 @@ func (c *call) send(req api.HTTPRequest, about event.HTTP) (api.HTTPResponse, er
 	if network == nil {
 		network = &grant.Network{}
 	}
-	return network.Do(c.ctx, req, gate)
+	ctx := c.ctx
+	if req.TimeoutMS > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Duration(min(req.TimeoutMS, math.MaxInt32))*time.Millisecond)
+		defer cancel()
+	}
+	return network.Do(ctx, req, gate)
 }
 
 // approve shows a person the request as it will be sent, with its body as text if it is text.

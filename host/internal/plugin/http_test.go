@@ -117,6 +117,17 @@ func TestSilentServerEndsAtTheDeadline(t *testing.T) {
 	wantError(t, err, "timed out")
 }
 
+func TestRequestsOwnTimeoutIsAnErrorValue(t *testing.T) {
+	server, network := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	u := open(t, watGuest{call: `(call $log_info (call $call (call $block <<{"op":"http","request":{"url":"` + server.URL + `","timeoutMs":20}}>>)))`}.load(t, Limits{}), &Grants{Network: network})
+	if _, err := u.raw(); err != nil {
+		t.Fatal(err)
+	}
+	if log := u.host.log(); !strings.Contains(log, "failed") || !strings.Contains(log, "deadline exceeded") {
+		t.Errorf("the reply is %s", log)
+	}
+}
+
 func TestApprovalStopsTheCallsClock(t *testing.T) {
 	var requests atomic.Int32
 	server, network := serve(t, counting(&requests))

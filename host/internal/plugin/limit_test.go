@@ -92,7 +92,9 @@ func TestPanicIsFoundAfterAFloodOfOutput(t *testing.T) {
 
 func TestRefusalsInTheJournalAreBounded(t *testing.T) {
 	_, grants := dataFolder(t, false)
-	u := open(t, watGuest{call: repeat(maxNotes+50, `(drop (call $path_create_directory (i32.const 3) <<made>>))`)}.load(t, Limits{}), grants)
+	u := open(t, watGuest{call: repeat(maxNotes+50, `
+		(drop (call $path_create_directory (i32.const 3) <<one>>))
+		(drop (call $path_create_directory (i32.const 3) <<two>>))`)}.load(t, Limits{}), grants)
 	wantOutput(t, "")(u.raw())
 	if n := len(u.host.noted(event.GrantDenied)); n != maxNotes {
 		t.Errorf("got %d events, want %d", n, maxNotes)

@@ -40,6 +40,8 @@ type Plugin struct {
 	Source string `json:"source"`
 	SHA256 string `json:"sha256"`
 	Format string `json:"format"`
+	// BuildError says why foundry dev could not load the latest change. The module is then the last good one.
+	BuildError string `json:"buildError,omitempty"`
 	// Installable is set for the plugins that the config lists.
 	Installable bool             `json:"installable"`
 	Manifest    api.Manifest     `json:"manifest"`
@@ -93,7 +95,7 @@ func mayUse(c access.Caller, agent, instance string) bool {
 
 func (s *Server) describeAgents(c access.Caller) ([]Agent, error) {
 	agents := []Agent{}
-	for _, choice := range s.Definitions {
+	for _, choice := range s.Definitions() {
 		composed, err := s.Compose(choice)
 		if err != nil {
 			return nil, err
@@ -137,7 +139,7 @@ func (s *Server) describePlugins() []Plugin {
 		m := pl.Module
 		plugins = append(plugins, Plugin{
 			Name: pl.Name, Source: pl.Entry.Source, SHA256: m.Record.Hash, Format: m.Format, Installable: pl.Configured,
-			Manifest: m.Manifest, Asked: app.Asked(m.Manifest), Granted: s.Grants(pl),
+			Manifest: m.Manifest, Asked: app.Asked(m.Manifest), Granted: s.Grants(pl), BuildError: s.BuildError(pl),
 		})
 	}
 	return plugins

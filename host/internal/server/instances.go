@@ -114,7 +114,7 @@ func shownTo(c access.Caller, instance store.Instance) store.Instance {
 
 func (s *Server) listInstances(ctx context.Context, c access.Caller, in *listInstancesInput) (out InstancePage, err error) {
 	var all []store.Instance
-	for _, choice := range s.Definitions {
+	for _, choice := range s.Definitions() {
 		instance, err := s.Instance(ctx, choice.Name)
 		if err != nil {
 			return out, err
@@ -199,8 +199,8 @@ func (s *Server) deleteInstance(ctx context.Context, _ access.Caller, in *ByID) 
 
 // addPlugin installs a plugin if the agent still holds together with it.
 func (s *Server) addPlugin(instance *store.Instance, key string) error {
-	if s.Installable[key] == nil {
-		return fail(http.StatusNotFound, "the config lists no plugin %.80q; %s", key, suggest.Hint(key, slices.Collect(maps.Keys(s.Installable))))
+	if s.Installable()[key] == nil {
+		return fail(http.StatusNotFound, "the config lists no plugin %.80q; %s", key, suggest.Hint(key, slices.Collect(maps.Keys(s.Installable()))))
 	}
 	if !slices.Contains(instance.Plugins, key) {
 		instance.Plugins = append(instance.Plugins, key)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"foundry/host/internal/model/wire"
@@ -18,6 +19,16 @@ type callDelta struct {
 	ExtraContent json.RawMessage `json:"extra_content"`
 	// whole is set for a call of a reply that was not streamed.
 	whole bool
+}
+
+// callDeltas is a list of pieces, or a single one.
+type callDeltas []callDelta
+
+func (ds *callDeltas) UnmarshalJSON(data []byte) error {
+	if data[0] == '{' {
+		data = slices.Concat([]byte("["), data, []byte("]"))
+	}
+	return json.Unmarshal(data, (*[]callDelta)(ds))
 }
 
 type functionDelta struct {
@@ -91,6 +102,10 @@ func (cs *calls) find(index, id string) *call {
 		}
 		latest = cmp.Or(latest, c)
 	}
+	// Calls that began with no index are continued by their position.
+	if i, err := strconv.Atoi(index); latest == nil && err == nil && i >= 0 && i < len(cs.list) && cs.list[i].index == "" {
+		return cs.list[i]
+	}
 	return latest
 }
 
@@ -104,7 +119,7 @@ func (cs *calls) begin(index, id, name string) *call {
 // before them, if that one is unfinished.
 func (cs *calls) whole() []*call {
 	var whole []*call
-	for _, c := range cs.list {
+	for _, c := range rejoined(cs.list) {
 		var before *call
 		if len(whole) > 0 {
 			before = whole[len(whole)-1]
@@ -120,6 +135,24 @@ func (cs *calls) whole() []*call {
 		}
 	}
 	return whole
+}
+
+// rejoined merges neighbours that are one call, whose every piece came with the name
+// and a new id: they share an index, and parse together where the first does not.
+func rejoined(list []*call) []*call {
+	var out []*call
+	for i := 0; i < len(list); i++ {
+		c := list[i]
+		text := c.text.String()
+		for j := i + 1; text != "" && !wire.IsObject(text) && j < len(list) && list[j].name == c.name && list[j].index == c.index; j++ {
+			if text += list[j].text.String(); wire.IsObject(text) {
+				c.append(text[c.text.Len():])
+				i = j
+			}
+		}
+		out = append(out, c)
+	}
+	return out
 }
 
 func (c *call) append(piece string) {

@@ -3,6 +3,8 @@ package openai
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
+	"slices"
 	"strings"
 
 	"foundry/host/internal/loop"
@@ -34,9 +36,18 @@ type delta struct {
 	ReasoningContent *string         `json:"reasoning_content"`
 	Reasoning        json.RawMessage `json:"reasoning"`
 	ReasoningDetails []detail        `json:"reasoning_details"`
-	ToolCalls        []callDelta     `json:"tool_calls"`
+	ToolCalls        callDeltas      `json:"tool_calls"`
 	FunctionCall     *functionDelta  `json:"function_call"`
 	ExtraContent     json.RawMessage `json:"extra_content"`
+}
+
+// UnmarshalJSON takes an empty list for an empty delta, which is how PHP encodes one.
+func (d *delta) UnmarshalJSON(data []byte) error {
+	type plain delta
+	if string(data) == "[]" {
+		return nil
+	}
+	return json.Unmarshal(data, (*plain)(d))
 }
 
 // decoder builds one reply.
@@ -50,14 +61,24 @@ type decoder struct {
 	// reasoningContent is nil until the server has used that field.
 	reasoningContent *strings.Builder
 	reasoning        strings.Builder
-	started          bool
-	finished         bool
+	// halfPair is the escape of a high surrogate with which the last piece of text ended.
+	halfPair []byte
+	// chosen is set once a chunk has had a choice. Until then, stray is the last that had no such field.
+	chosen   bool
+	stray    []byte
+	started  bool
+	finished bool
 }
 
 func (d *decoder) decode(s *wire.Stream) error {
 	for data, err := range s.Events() {
-		if err != nil {
+		switch {
+		case !d.chosen && d.stray != nil && (err != nil || string(data) == wire.Done):
+			return wire.NotAReply(d.stray)
+		case err != nil:
 			return err
+		case string(data) == wire.Done && !d.chosen:
+			return wire.Interrupted("the stream ended with no reply in it")
 		}
 		if string(data) == wire.Done {
 			break
@@ -65,6 +86,9 @@ func (d *decoder) decode(s *wire.Stream) error {
 		var c chunk
 		if json.Unmarshal(data, &c) != nil {
 			return wire.Malformed(data)
+		}
+		if d.chosen = d.chosen || len(c.Choices) > 0; c.Choices == nil && s.IsPlainJSON() {
+			d.stray = data
 		}
 		if err := d.chunk(c); err != nil {
 			return err
@@ -88,10 +112,11 @@ func (d *decoder) chunk(c chunk) error {
 		if wire.IsError(choice.Error) {
 			return wire.StreamError(choice.Error)
 		}
-		switch {
-		case choice.Delta != nil:
+		if choice.Delta != nil {
 			d.delta(choice.Delta)
-		case choice.Message != nil && !d.started:
+		}
+		// Beside a delta, a message repeats the reply so far, unless the delta is only for show.
+		if m := choice.Message; m != nil && !d.started && (choice.Delta == nil || choice.FinishReason != "") {
 			for i := range choice.Message.ToolCalls {
 				choice.Message.ToolCalls[i].whole = true
 			}
@@ -127,7 +152,7 @@ func (d *decoder) delta(delta *delta) {
 	// A server may send the same reasoning in several of these fields.
 	d.draft.AddThinking(cmp.Or(reasoning, detailed))
 
-	text, thinking := splitContent(delta.Content)
+	text, thinking := splitContent(d.joinPair(delta.Content))
 	d.draft.AddThinking(thinking)
 	d.draft.AddText(text + delta.Refusal)
 
@@ -138,6 +163,22 @@ func (d *decoder) delta(delta *delta) {
 	d.extra = mergeExtra(d.extra, delta.ExtraContent)
 	d.draft.Count(len(delta.ExtraContent))
 	d.started = d.started || text != "" || len(d.calls.list) > 0
+}
+
+var highSurrogate = regexp.MustCompile(`(?:^|[^\\])(?:\\\\)*(\\u[dD][89abAB][0-9a-fA-F]{2})"$`)
+
+// joinPair keeps together a character whose two escapes come in separate pieces.
+func (d *decoder) joinPair(content json.RawMessage) json.RawMessage {
+	if len(content) <= len(`""`) || content[0] != '"' {
+		return content
+	}
+	content, d.halfPair = slices.Concat(content[:1], d.halfPair, content[1:]), nil
+	tail := max(0, len(content)-32)
+	if at := highSurrogate.FindSubmatchIndex(content[tail:]); at != nil {
+		d.halfPair = slices.Clone(content[tail+at[2] : tail+at[3]])
+		return append(content[:tail+at[2]], '"')
+	}
+	return content
 }
 
 // splitContent reads content that is a string, null, or parts of text and of thinking.

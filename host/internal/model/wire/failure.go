@@ -19,7 +19,7 @@ type failure struct {
 	message  string
 	// codes are the error's type and code, and raw is the whole of it.
 	codes, raw string
-	// page is set when a web page came in place of the API's answer.
+	// page is set when a web page, or other JSON, came in place of the API's answer.
 	page       bool
 	retryAfter time.Duration
 	transient  bool
@@ -32,6 +32,13 @@ func (f *failure) Error() string { return f.message }
 // Interrupted returns an error for a reply that broke off, which is worth another attempt.
 func Interrupted(message string) error {
 	return &failure{message: message, transient: true}
+}
+
+// NotAReply returns an error for JSON that came with a status of success, and is no reply.
+func NotAReply(data []byte) error {
+	f := parseFailure(data)
+	f.page, f.message = true, "the server's answer is not a model's reply: "+f.message
+	return f
 }
 
 // Malformed returns an error for an event that cannot be read.

@@ -23,6 +23,7 @@ type Stream struct {
 	// afterCR is set when a line feed would belong to the last line's ending.
 	afterCR  bool
 	finished bool
+	plain    bool
 }
 
 func newStream(body *watchedBody) *Stream {
@@ -35,6 +36,9 @@ func (s *Stream) Finished() {
 	s.finished = true
 	s.body.endWithin(lingerTimeout)
 }
+
+// IsPlainJSON reports whether the body has turned out to be JSON, and not server-sent events.
+func (s *Stream) IsPlainJSON() bool { return s.plain }
 
 // Events yields each JSON object, or [Done], and leaves out keep-alives. It ends
 // with an error if the server reports one, or stops before [Stream.Finished].
@@ -91,6 +95,7 @@ func (s *Stream) sniff() (func() (event, error), error) {
 			page, _ := s.r.Peek(s.r.Buffered())
 			return nil, parseFailure(page)
 		case '{', '[':
+			s.plain = true
 			return s.jsonValues(), nil
 		}
 		return s.serverSentEvents(), nil
@@ -100,12 +105,20 @@ func (s *Stream) sniff() (func() (event, error), error) {
 func (s *Stream) jsonValues() func() (event, error) {
 	limited := &io.LimitedReader{R: s.r}
 	decoder := json.NewDecoder(limited)
+	var listed []json.RawMessage
 	return func() (event, error) {
+		if len(listed) > 0 {
+			defer func() { listed = listed[1:] }()
+			return event{data: listed[0]}, nil
+		}
 		limited.N = maxEventBytes
 		var value json.RawMessage
 		err := decoder.Decode(&value)
 		if err != nil && limited.N == 0 {
 			err = tooLarge("an event", maxEventBytes)
+		}
+		if bytes.HasPrefix(value, []byte("[")) && json.Unmarshal(value, &listed) == nil {
+			value = nil // its items follow, as events of their own
 		}
 		return event{data: value}, err
 	}

@@ -1,0 +1,124 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"foundry/host/internal/plugin"
+	"foundry/host/internal/run"
+)
+
+// watchInterval is how often sources are looked at. A change is acted on once it
+// has stood for that long, so that a save of several files is one build.
+const watchInterval = 150 * time.Millisecond
+
+// Watch reloads each plugin whose module or sources change, until the context
+// ends. New runs get the new build, and those under way finish on the old. If the
+// new one fails, the last good one keeps serving, and [Service.BuildError] says why.
+func (s *Service) Watch(ctx context.Context) {
+	type stamps struct{ seen, loaded string }
+	known := map[string]stamps{}
+	for {
+		for _, pl := range s.Plugins() {
+			now := stampOf(pl)
+			switch last, ok := known[pl.ID]; {
+			case !ok:
+				known[pl.ID] = stamps{now, now}
+			case now != last.seen:
+				known[pl.ID] = stamps{now, last.loaded}
+			case now != last.loaded:
+				known[pl.ID] = stamps{now, now}
+				s.report(ctx, pl, s.reload(ctx, pl))
+			}
+		}
+		select {
+		case <-time.After(watchInterval):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// stampOf changes whenever a file that the plugin is made from does.
+func stampOf(pl *Plugin) string {
+	var b strings.Builder
+	note := func(path string) {
+		if info, err := os.Stat(path); err == nil && !info.IsDir() {
+			fmt.Fprintln(&b, path, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	for _, path := range append([]string{pl.Entry.Source}, pl.Inputs...) {
+		note(path)
+		// A new file that does not build is no input yet, and its next save must be seen.
+		entries, _ := os.ReadDir(path)
+		for _, entry := range entries {
+			if filepath.Ext(entry.Name()) == ".go" {
+				note(filepath.Join(path, entry.Name()))
+			}
+		}
+	}
+	return b.String()
+}
+
+func (s *Service) report(ctx context.Context, pl *Plugin, err error) {
+	if err != nil && ctx.Err() == nil {
+		s.buildErrors.Store(pl.ID, err.Error())
+		s.progress("The last good build of %s keeps serving, since %v", pl.Name, err)
+	}
+}
+
+// BuildError returns why a plugin's latest change could not be loaded, or "".
+func (s *Service) BuildError(pl *Plugin) string {
+	message, _ := s.buildErrors.Load(pl.ID)
+	text, _ := message.(string)
+	return text
+}
+
+func (s *Service) reload(ctx context.Context, old *Plugin) error {
+	fresh := s.identify(old.ID)
+	if err := s.loadInto(ctx, fresh); err != nil {
+		return err
+	}
+	if fresh.Module.Record.Hash == old.Module.Record.Hash {
+		fresh.Module.Close()
+		if _, mended := s.buildErrors.LoadAndDelete(old.ID); mended {
+			s.progress("%s builds again", old.Name)
+		}
+		return nil
+	}
+	s.replace(old, fresh)
+	if err := s.muster(ctx); err != nil {
+		s.replace(fresh, old)
+		retire(fresh)
+		return err
+	}
+	retire(old)
+	s.buildErrors.Delete(old.ID)
+	s.progress("Reloaded %s", fresh.Name)
+	return nil
+}
+
+// replace makes one build of a plugin the current one, and forgets all that was made
+// from any other. A run that still needs such a build loads it from the journal.
+func (a *App) replace(old, fresh *Plugin) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.Project.mu.Lock()
+	defer a.Project.mu.Unlock()
+	a.loaded[old.ID] = fresh
+	for _, pl := range a.pinned {
+		retire(pl)
+	}
+	clear(a.pinned)
+	clear(a.agents)
+	maps.DeleteFunc(a.bound, func(pl *Plugin, _ *run.Plugin) bool { return a.loaded[pl.ID] != pl })
+}
+
+// retire frees a build's code once no run or subscriber refers to it.
+func retire(pl *Plugin) { runtime.AddCleanup(pl, (*plugin.Module).Close, pl.Module) }
