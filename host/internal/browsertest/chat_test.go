@@ -73,7 +73,7 @@ func TestALongConversationIsPaged(t *testing.T) {
 		}
 		return turn
 	}, "")
-	p := s.open("/chat/support/" + s.run("The beginning.", "", "completed").ConversationID)
+	p := s.open("/chat/support/" + s.run("The beginning.", "completed").ConversationID)
 	p.see(".assistant", "The end.")
 	p.gone(".user", "")
 	p.click(".messages a", "Earlier")
@@ -154,7 +154,7 @@ func TestMarkupIsShownAsText(t *testing.T) {
 	arguments, err := json.Marshal(object{"text": tag + "\n\n![leak](" + elsewhere.URL + "/b) [go](javascript:window.ran=1)"})
 	check(t, err)
 	s := newSite(t, puppet, "")
-	r := s.run("call echo "+string(arguments), "", "completed")
+	r := s.run("call echo "+string(arguments), "completed")
 	const made = `document.querySelectorAll("main img, main script, main a[href^=javascript]").length + (window.ran ?? 0)`
 
 	p := s.open("/chat/support/" + r.ConversationID)
@@ -170,4 +170,21 @@ func TestMarkupIsShownAsText(t *testing.T) {
 	if n := fetched.Load(); n > 0 {
 		t.Errorf("the page made %d requests to another origin", n)
 	}
+}
+
+func TestALiveUpdateLeavesTheReaderWhereTheyAre(t *testing.T) {
+	s := newSite(t, puppet, "")
+	r := s.run(`call echo {"text":"`+strings.Repeat(`line\n`, 80)+`"}`, "completed")
+	p := s.open("/chat/support/" + r.ConversationID)
+	const scroller = `document.querySelector(".scroller")`
+	p.wait(scroller + "?.scrollTop > 500")
+	p.click(".tool-call summary", "echo")
+	p.see(".tool-call pre", "line")
+	eval[bool](p, `new Promise((done) => { `+scroller+`.addEventListener("scrollend", () => done(true)); `+scroller+`.scrollTop = 40 })`)
+
+	s.api("/api/runs", object{"conversationId": r.ConversationID, "message": "from elsewhere"})
+	p.see(".assistant:not(.streaming)", "Heard: from elsewhere")
+	p.see(".totals", "3 turns")
+	expect(p, scroller+".scrollTop", 40)
+	p.see(".tool-call[open] pre", "line")
 }

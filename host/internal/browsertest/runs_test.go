@@ -3,6 +3,7 @@ package browsertest
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -15,9 +16,9 @@ import (
 
 func TestDeepLinksUnderABasePathWithBranding(t *testing.T) {
 	s := newSite(t, puppet, "[server]\nbase_path = \"/ops/foundry\"\n[branding]\nname = \"Shop <desk>\"\naccent = \"#ffdd00\"\n")
-	s.run("an invoice", "", "completed")
-	s.run("a receipt", "", "completed")
-	s.run("another INVOICE, hang", "", "running")
+	s.run("an invoice", "completed")
+	s.run("a receipt", "completed")
+	s.run("another INVOICE, hang", "running")
 
 	p := s.open("/runs?status=completed&q=Invoice")
 	p.see(".row-link", "an invoice")
@@ -46,7 +47,7 @@ func TestDeepLinksUnderABasePathWithBranding(t *testing.T) {
 
 func TestTheWaterfallGoesInsideToolsAndSubagents(t *testing.T) {
 	s := newSite(t, shopkeeper, "")
-	p := s.open("/runs/" + s.run(complaint, "", "waiting").ID)
+	p := s.open("/runs/" + s.run(complaint, "waiting").ID)
 	for _, row := range []string{"state.get", "state.set", "/orders/A-1001 → 200", "asking the shop", "carrier.invalid", "approval"} {
 		p.see(".row[aria-level='2']", row)
 	}
@@ -112,7 +113,7 @@ func TestNewRunAndRunAgain(t *testing.T) {
 
 func TestATokenIsOfferedOnlyWhatItMayDo(t *testing.T) {
 	s := newSite(t, puppet, "")
-	r := s.run(`call refund {"id":"A"}`, "", "waiting")
+	r := s.run(`call refund {"id":"A"}`, "waiting")
 	p := s.openAs(s.api("/api/tokens", object{"name": "reader", "roles": []string{"read"}}).Token, "/runs/"+r.ID)
 	p.see(".approval", "needs a token with the role approve")
 	p.gone("button", "Stop")
@@ -127,10 +128,32 @@ func TestATokenIsOfferedOnlyWhatItMayDo(t *testing.T) {
 	p.see(".assistant", "Heard: mine")
 }
 
+func TestThePageStartsOverWhenItsCursorIsGone(t *testing.T) {
+	s := newSite(t, puppet, "")
+	s.run("in the old journal", "completed")
+	p := s.open("/runs")
+	p.see(".row-link", "in the old journal")
+	s.kill()
+	check(t, os.RemoveAll(filepath.Join(s.dir, ".foundry")))
+	s.serve()
+	p.see(".empty", "No runs yet")
+	p.press("c")
+	p.say("hang")
+	p.see(".streaming", "Let me think")
+}
+
+func TestARevokedTokenIsAskedForAgain(t *testing.T) {
+	s := newSite(t, puppet, "")
+	p := s.openAs(s.api("/api/tokens", object{"name": "reader", "roles": []string{"read"}}).Token, "/runs")
+	p.see(".link-state", "Live")
+	expect(p, `fetch("/api/tokens/reader", {method: "DELETE", headers: {Authorization: "Bearer `+rootToken+`"}}).then((r) => r.status)`, 204)
+	p.see(".gate .problem", "revoked")
+}
+
 // longRun makes a finished run with at least this many events.
 func (s *site) longRun(events int) string {
 	s.t.Helper()
-	id := s.run("long", "", "completed").ID
+	id := s.run("long", "completed").ID
 	journal, err := store.Open(context.Background(), filepath.Join(s.dir, ".foundry"))
 	check(s.t, err)
 	defer journal.Close()

@@ -25,7 +25,7 @@ func TestScreenshot(t *testing.T) {
 	p.do(chromedp.EmulateViewport(1280, 920, chromedp.EmulateScale(1.5)))
 	p.prefer("light")
 	p.see("h2", "Nothing has run yet")
-	r := s.run(complaint, "", "waiting")
+	r := s.run(complaint, "waiting")
 	p.click(".approval button", "Allow once")
 	p.see(".runs .status", "completed")
 	p.load("/runs/" + r.ID)

@@ -157,10 +157,10 @@ func (s *site) api(path string, body object) (r reply) {
 	return r
 }
 
-// run starts a run of support, in a conversation or else in a new one, and waits for a status.
-func (s *site) run(message, conversation, status string) reply {
+// run starts a run of support in a new conversation, and waits for a status.
+func (s *site) run(message, status string) reply {
 	s.t.Helper()
-	r := s.api("/api/runs", object{"agent": "support", "message": message, "conversationId": conversation})
+	r := s.api("/api/runs", object{"agent": "support", "message": message})
 	if !until(func() bool { r = s.api("/api/runs/"+r.ID, nil); return r.Status == status }) {
 		s.t.Fatalf("the run of %q is %s, and never became %s", message, r.Status, status)
 	}

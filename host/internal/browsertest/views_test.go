@@ -107,7 +107,7 @@ func TestEveryViewIsAccessibleAndFits(t *testing.T) {
 	view("runs-empty", "/runs", ".empty", "No runs yet")
 	view("chat-empty", "/chat/support", ".empty", "Chat with support")
 
-	done := s.run(complaint, "", "waiting")
+	done := s.run(complaint, "waiting")
 	view("run-waiting", "/runs/"+done.ID, ".approval", "4711")
 	p.click(".approval button", "Allow once")
 	p.see(".bar .status", "completed")
@@ -125,9 +125,9 @@ func TestEveryViewIsAccessibleAndFits(t *testing.T) {
 	p.click(".tabs a", "answer")
 	view("run-answer", "", ".markdown table", "Trail backpack")
 
-	failed := s.run("Where is my parcel?", "", "failed")
-	waiting := s.run("Please refund my order.", "", "waiting")
-	running := s.run("Which tent suits winter camping?", "", "running")
+	failed := s.run("Where is my parcel?", "failed")
+	waiting := s.run("Please refund my order.", "waiting")
+	running := s.run("Which tent suits winter camping?", "running")
 	instance := s.api("/api/instances", object{"agent": "support", "name": "Outlet store", "context": object{"plan": "pro"}})
 	view("overview", "/", ".approval", "refund")
 	view("runs", "/runs", ".runs", "winter")
@@ -143,6 +143,8 @@ func TestEveryViewIsAccessibleAndFits(t *testing.T) {
 	view("agent", "/agents/support", ".tools", "billing")
 	view("instance", "/instances/"+instance.ID, ".code", "pro")
 	view("plugin", "/plugins/shop?tool=refund", "form", "ticket")
+	testenv.WriteFile(t, s.dir, "shop.wasm", "not a module")
+	view("build-error", "/agents", ".problem", "last good build")
 	view("run-missing", "/runs/none", ".problem", "no such run")
 	for _, dialog := range [][2]string{{"n", "new-run"}, {"/", "palette"}, {"?", "keyboard"}} {
 		p.press(dialog[0])

@@ -1,5 +1,5 @@
 import { can } from "../api/client";
-import { useInstances, usePlugins } from "../api/routes";
+import { reloadable, useInstances, usePlugins } from "../api/routes";
 import type { Agent } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { href } from "../lib/router";
@@ -10,12 +10,13 @@ import { Icon } from "../ui/Icon";
 import { Page } from "../ui/Page";
 import { Pending } from "../ui/Pending";
 import { Section } from "../ui/Section";
+import { BuildErrors } from "./BuildErrors";
 import { InstanceTable } from "./InstanceTable";
 import { PluginLinks } from "./PluginLinks";
 import { ToolList } from "./ToolList";
 
 export function AgentView({ name }: { name: string }) {
-  const { data: agent, error } = useQuery<Agent>(href(["api", "agents", name]));
+  const { data: agent, error } = useQuery<Agent>(href(["api", "agents", name]), reloadable);
   const instances = useInstances().data?.instances.filter((i) => i.agent === name) ?? [];
   const loaded = usePlugins().data?.plugins.map((p) => p.name) ?? [];
   const actions = agent && (
@@ -37,6 +38,7 @@ export function AgentView({ name }: { name: string }) {
     <Page title={name} up={{ label: "Agents", to: href(["agents"]) }} actions={actions}>
       {agent ? (
         <>
+          <BuildErrors only={agent.plugins ?? []} />
           <div class="card padded">
             <Facts
               items={{

@@ -6,6 +6,7 @@ import { Id } from "../ui/Id";
 import { Page } from "../ui/Page";
 import { Pending } from "../ui/Pending";
 import { Section } from "../ui/Section";
+import { BuildErrors } from "./BuildErrors";
 import { InstanceTable } from "./InstanceTable";
 
 export function Catalogue() {
@@ -14,6 +15,7 @@ export function Catalogue() {
   const plugins = usePlugins().data?.plugins ?? [];
   return (
     <Page title="Agents">
+      <BuildErrors />
       <Section title="Definitions">
         {!agents.data && <Pending error={agents.error} />}
         <div class="cards">

@@ -8,6 +8,7 @@ import { Fold } from "../ui/Fold";
 import { Page } from "../ui/Page";
 import { Pending } from "../ui/Pending";
 import { Section } from "../ui/Section";
+import { BuildErrors } from "./BuildErrors";
 import { Permissions } from "./Permissions";
 import { ToolList } from "./ToolList";
 
@@ -30,6 +31,7 @@ export function PluginView({ name }: { name: string }) {
     <Page title={name} up={{ label: "Agents", to: href(["agents"]) }} badge={<span class="tag">plugin</span>}>
       {plugin ? (
         <>
+          <BuildErrors only={[name]} />
           <div class="card padded">
             <Facts
               items={{

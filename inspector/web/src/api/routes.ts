@@ -5,11 +5,14 @@ import { changesRuns, useQuery } from "./useQuery";
 
 const limit = 1000;
 
+/** For what foundry dev may reload, which is no event. */
+export const reloadable = { every: 2000 };
+
 export const useAgents = () => useQuery<AgentPage>(href(["api", "agents"], { limit }));
 
 export const useInstances = () => useQuery<InstancePage>(href(["api", "instances"], { limit }));
 
-export const usePlugins = () => useQuery<PluginPage>(isOwner() ? undefined : href(["api", "plugins"], { limit }));
+export const usePlugins = () => useQuery<PluginPage>(isOwner() ? undefined : href(["api", "plugins"], { limit }), reloadable);
 
 export const useRuns = (filter: Parameters<typeof href>[1], keep = false) =>
   useQuery<RunPage>(href(["api", "runs"], filter), { on: changesRuns, keep });

@@ -34,12 +34,12 @@ export function useEvents(runId: string | undefined, withSubagents: boolean): Fe
       if (withSubagents && known.type === "tool.started" && known.data.subagentRunId) runs.add(known.data.subagentRunId);
       after = e.sequence;
       feed.events.push(e);
-      draw();
+      if (feed.loaded) draw();
     };
     const load = async () => {
       feed.error = undefined;
       try {
-        while (!ended && !feed.loaded) {
+        for (let drawn = 0; !ended && !feed.loaded; ) {
           const page = await get<Page>(
             href(["api", "events"], { [withSubagents ? "rootRunId" : "runId"]: runId, after, limit: 1000 }),
           );
@@ -48,6 +48,11 @@ export function useEvents(runId: string | undefined, withSubagents: boolean): Fe
             add(e);
           }
           feed.loaded = page.events.length === 0;
+          // Drawing costs in step with all that has come, so it is done each time that has doubled.
+          if (feed.events.length >= 2 * drawn) {
+            drawn = feed.events.length;
+            draw();
+          }
         }
         early.forEach(add);
         early = [];

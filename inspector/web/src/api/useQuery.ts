@@ -9,6 +9,8 @@ export type Query<T> = { data?: T; error?: Error };
 type Options = {
   /** The events after which to read again. */
   on?: (e: Event) => boolean;
+  /** Read again every so many milliseconds while the page is in view, for what changes with no event. */
+  every?: number;
   /** The answer never changes, so it is read once. */
   fixed?: boolean;
   /** Keep the answer to the last address until this one's arrives. */
@@ -60,7 +62,9 @@ export function useQuery<T>(url: string | undefined, options: Options = {}): Que
 
     void read();
     const stops = [staleness.watch(read), onEvent((e) => latest.current.on?.(e) && read())];
+    const poll = options.every && setInterval(() => document.hidden || read(), options.every);
     return () => {
+      clearInterval(poll);
       phase = "ended";
       for (const stop of stops) stop();
     };

@@ -9,7 +9,7 @@ import { Thread } from "./Thread";
 export function Chat({ instanceId, conversationId }: { instanceId?: string; conversationId?: string }) {
   const { data, error } = useInstances();
   const [railOpen, setRailOpen] = useState(false);
-  const first = data?.instances[0]?.id;
+  const first = (data?.instances.find((i) => i.id === "default") ?? data?.instances[0])?.id;
   useLayoutEffect(() => {
     if (!instanceId && first) navigate(href(["chat", first]), true);
   }, [instanceId, first]);

@@ -1,4 +1,5 @@
 import { useRef } from "preact/hooks";
+import { BuildErrors } from "../agents/BuildErrors";
 import { can, send } from "../api/client";
 import type { Instance, MessagePage, NewRun, Run, RunPage, Said } from "../api/types";
 import { changesRuns, useQuery } from "../api/useQuery";
@@ -73,6 +74,7 @@ export function Thread({ instance, id, onMenu }: { instance: Instance; id?: stri
             <LiveReply runId={followed.current} active={active} stored={messages.findLast((m) => m.role === "assistant")} />
           )}
           <Approvals approvals={approvals} />
+          <BuildErrors />
         </div>
       </section>
       {can("run") && !page.error && (

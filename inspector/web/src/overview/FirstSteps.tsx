@@ -3,7 +3,8 @@ import { href } from "../lib/router";
 import { Icon } from "../ui/Icon";
 
 export function FirstSteps() {
-  const agent = useAgents().data?.agents[0]?.name;
+  const names = useAgents().data?.agents.map((a) => a.name) ?? [];
+  const agent = names.includes("default") ? "default" : names[0];
   return (
     <section class="welcome">
       <h2>Nothing has run yet</h2>

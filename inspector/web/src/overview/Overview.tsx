@@ -1,3 +1,4 @@
+import { BuildErrors } from "../agents/BuildErrors";
 import { useRuns } from "../api/routes";
 import type { RunPage } from "../api/types";
 import { href } from "../lib/router";
@@ -34,6 +35,7 @@ export function Overview() {
     );
   return (
     <Page title="Overview">
+      <BuildErrors />
       <div class="counters">
         {counter("Running", "running", running)}
         {counter("Queued", "queued", queued)}

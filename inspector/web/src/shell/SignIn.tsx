@@ -11,7 +11,10 @@ export function SignIn() {
     e.preventDefault();
     const typed = String(new FormData(e.target as HTMLFormElement).get("token")).trim();
     // The whole link will do as well as its token.
-    token.set(new URLSearchParams(typed.split("#")[1]).get("token") ?? typed);
+    const given = new URLSearchParams(typed.split("#")[1]).get("token") ?? typed;
+    // The server may have changed since it refused this one.
+    if (given === token.value) location.reload();
+    token.set(given);
   }
   return (
     <main class="gate">

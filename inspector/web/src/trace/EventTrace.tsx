@@ -38,7 +38,7 @@ export function EventTrace({ run, feed }: { run: Run; feed: Feed }) {
   const row = (i: number, attributes: object) => {
     const e = events[i] as Known;
     return (
-      <div key={e.sequence} class={`row event-row ${isFault(e) ? "fault" : ""}`} role="option" tabIndex={-1} {...attributes}>
+      <div class={`row event-row ${isFault(e) ? "fault" : ""}`} role="option" tabIndex={-1} {...attributes}>
         <span class="wide muted">{clock(e.timestamp)}</span>
         <span class="span-time">{offset(e)}</span>
         <b class={`cut category-${e.category}`}>{e.type}</b>

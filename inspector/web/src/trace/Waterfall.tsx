@@ -89,7 +89,6 @@ export function Waterfall({ run, feed, trace }: { run: Run; feed: Feed; trace: T
             const row = rows[i] as Row;
             return (
               <SpanRow
-                key={row.span.id}
                 row={row}
                 latest={latest}
                 start={start}

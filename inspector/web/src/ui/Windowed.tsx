@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 /** Every row has this height, so that the place of any row is known without drawing those before it. */
 const rowHeight = 26;
-const spare = 12;
+const spare = 6;
 
 type Props = {
   label: string;
@@ -20,13 +20,21 @@ type Props = {
   row: (index: number, attributes: { id: string; "aria-selected": boolean; onClick: () => void }) => ComponentChildren;
 };
 
-/** A list that draws only the rows in view. */
+/** A list that draws only the rows in view. Rows have no keys, so that scrolling reuses their elements. */
 export function Windowed({ label, role, length, selected, selectedId, onSelect, onKey, follow, row }: Props) {
   const ref = useRef<HTMLDivElement>(null);
   const atEnd = useRef(true);
   const [top, setTop] = useState(0);
+  const [height, setHeight] = useState(innerHeight);
   const first = Math.max(0, Math.min(top, length) - spare);
-  const last = Math.min(length, top + Math.ceil(Math.max(screen.height, innerHeight) / rowHeight) + spare);
+  const last = Math.min(length, top + Math.ceil(height / rowHeight) + spare);
+
+  useLayoutEffect(() => {
+    const list = ref.current as HTMLElement;
+    const observer = new ResizeObserver(() => setHeight(list.clientHeight));
+    observer.observe(list);
+    return () => observer.disconnect();
+  }, []);
 
   useLayoutEffect(() => {
     const list = ref.current;
