@@ -20,7 +20,8 @@ export function ApprovalCard({ approval: a, linked }: { approval: Approval; link
         class={`button ${style}`}
         title={title}
         disabled={busy}
-        onClick={() => act(() => send(href(["api", "approvals", a.id]), body))}
+        // The second click of a double click could land on the card that has moved up in place of this one.
+        onClick={(e) => e.detail < 2 && act(() => send(href(["api", "approvals", a.id]), body))}
       >
         {label}
       </button>
