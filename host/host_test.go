@@ -143,6 +143,11 @@ func TestCancellingTheContextCancelsTheRun(t *testing.T) {
 	}
 	result, err := h.Run(t.Context(), host.Request{Message: "whoami", ConversationID: stopped.ConversationID})
 	answers(t, result, err, "whoami")
+
+	again, err := h.Run(t.Context(), host.Request{Message: "hold", ConversationID: stopped.ConversationID})
+	if err != nil || again.ApprovalID == "" {
+		t.Errorf("a repeat of the stopped call needs approval, but got %+v, %v", again, err)
+	}
 }
 
 func TestCloseEndsARunsWaitAndTheNextHostFinishesIt(t *testing.T) {

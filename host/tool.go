@@ -90,12 +90,18 @@ func nativePlugin(tools []Tool) (*run.Plugin, error) {
 // nativeSession holds the tools by name, and no state.
 type nativeSession map[string]Tool
 
-func (s nativeSession) Call(ctx context.Context, call api.Call, _ run.Host) (output json.RawMessage, err error) {
+func (s nativeSession) Call(ctx context.Context, call api.Call, host run.Host) (output json.RawMessage, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = &run.Crash{Message: fmt.Sprint("panic: ", p), Stack: string(debug.Stack())}
 		}
 	}()
+	// What the function does cannot be seen, so the call as a whole counts as an effect.
+	if !host.ReadOnly() {
+		if err := host.Intend(ctx, "the program's function "+call.Name); err != nil {
+			return nil, err
+		}
+	}
 	result, err := s[call.Name].call(ctx, call)
 	if err != nil {
 		return nil, err

@@ -79,7 +79,7 @@ func (c *cli) findRuns(ctx context.Context, a *app.App, q store.RunQuery) ([]run
 }
 
 func status(r run.Run) string {
-	return string(r.Status) + label(r.Orphaned, " (interrupted)")
+	return string(r.Status) + label(r.Orphaned && r.Status == run.Running, " (interrupted)") + label(r.Orphaned && r.Status == run.Queued, " (needs resume)")
 }
 
 // findRun finds a run by its id, by the start of it, or as "last".

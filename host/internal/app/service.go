@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -146,7 +147,7 @@ func (s *Service) Definition(name string) (Choice, error) {
 		return c, nil
 	}
 	if name == "" {
-		return Choice{}, run.Invalidf("name the agent; %s", suggest.Hint(name, names))
+		return Choice{}, run.Invalidf("there are several agents (%s); name one", strings.Join(names, ", "))
 	}
 	return Choice{}, &NotFoundError{fmt.Sprintf("there is no agent %.80q; %s", name, suggest.Hint(name, names))}
 }

@@ -59,3 +59,18 @@ func TestCancelOfAnOrphanEndsItsSubagents(t *testing.T) {
 	s.expectRun(s.delegate("clerk:look:onward"), "completed")
 	p.expect(map[string]int{"cut": 1, "after": 0, "onward": 1})
 }
+
+func TestNewSubagentNeedsApprovalToRepeatAnInterruptedCall(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.hold("paid")
+	s := p.serve()
+	id := s.delegate("clerk:pay:paid")
+	p.awaitContact("paid")
+	s.kill()
+
+	s = p.serve()
+	expectText(t, s.expectRun(id, "completed").Output, unknownOutcome)
+	s.expectRun(s.delegate("clerk:pay:paid"), "waiting")
+	p.expect(map[string]int{"paid": 1})
+}

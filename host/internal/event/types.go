@@ -37,6 +37,7 @@ const (
 	ToolFailed    = "tool.failed"    // Tool
 
 	ApprovalRequested = "approval.requested" // Approval
+	ApprovalRevoked   = "approval.revoked"   // Approval
 	ApprovalResolved  = "approval.resolved"  // Approval
 
 	ContextCompacted = "context.compacted" // Compaction

@@ -58,6 +58,8 @@ type Approval struct {
 	Status         ApprovalStatus `json:"status"`
 	Version        int64          `json:"version"`
 	Decision       Verdict        `json:"decision,omitempty"`
+	// Standing is set while a decision to allow always is in force.
+	Standing bool `json:"standing,omitempty"`
 	// Reason is the decider's, and the model is told it.
 	Reason    string    `json:"reason,omitempty"`
 	DecidedBy string    `json:"decidedBy,omitempty"`

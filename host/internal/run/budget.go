@@ -54,8 +54,12 @@ func (s Spend) KnownCost() *float64 {
 type budgetError struct{ key, limit, spent string }
 
 func (e *budgetError) Error() string {
-	return fmt.Sprintf("the run's %s budget of %s is spent%s; raise it with --budget %[1]s=N, or with %[1]s under [budget] or the agent's own budget in foundry.toml",
-		e.key, e.limit, e.spent)
+	value := "N"
+	if e.key == "time" {
+		value = "DURATION"
+	}
+	return fmt.Sprintf("the run's %s budget of %s is spent%s; raise it with --budget %[1]s=%[4]s, or with %[1]s under [budget] or the agent's own budget in foundry.toml",
+		e.key, e.limit, e.spent, value)
 }
 
 // ledger is the spending of one tree of runs. A tree is in one process at a time,

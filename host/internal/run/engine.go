@@ -123,7 +123,12 @@ func (e *Engine) Submit(ctx context.Context, agent *Agent, req Request) (Run, er
 		s.Run.ParentRunID, s.Run.RootRunID, s.ParentConversationID = req.parent.ID, req.parent.RootRunID, req.parent.ConversationID
 	}
 	if req.IdempotencyKey != "" {
-		s.Digest = Hash(event.Marshal([]any{req.ConversationID, r.InstanceID, req.Setup.Content, req.Setup.Context, req.SteeredFrom}))
+		request := []any{req.ConversationID, r.InstanceID, req.Setup.Content, req.Setup.Context, req.Setup.Pin, req.SteeredFrom}
+		// With a conversation's id, the earlier messages come with the first try only.
+		if req.ConversationID == "" {
+			request = append(request, req.Setup.Earlier)
+		}
+		s.Digest = Hash(event.Marshal(request))
 	}
 	for _, p := range agent.Plugins {
 		s.Setup.Builds = append(s.Setup.Builds, Build{Plugin: p.ID, Hash: p.Module.Hash, Home: p == agent.Home})

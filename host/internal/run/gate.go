@@ -1,12 +1,10 @@
 package run
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"foundry/host/internal/event"
@@ -45,7 +43,9 @@ func (w *worker) gate(ctx context.Context, tool Tool, call loop.Call) (denial st
 	}
 	// insist is why a person must decide, whatever has been allowed for always.
 	insist := ruling.Reason
-	if repeatsInterrupted(w.history, call) && !tool.Spec.ReadOnly && !tool.Spec.Idempotent {
+	if doubted, err := w.inDoubt(ctx, tool, call); err != nil {
+		return "", err
+	} else if doubted {
 		insist = "An earlier call with the same input was interrupted, and may have taken effect."
 	}
 	// An earlier worker may have asked for a reason that no longer holds, and the answer still counts.
@@ -199,33 +199,4 @@ func (a Approval) denial(subject string) string {
 	default:
 		return subject + " was denied, so it did not run."
 	}
-}
-
-// repeatsInterrupted reports whether an earlier call with this tool and input has
-// an unknown outcome, and none has succeeded since.
-func repeatsInterrupted(history []loop.Message, call loop.Call) bool {
-	if !slices.ContainsFunc(history, func(m loop.Message) bool { return m.Interrupted }) {
-		return false
-	}
-	input, same, unknown := canonical(call.Input), map[string]bool{}, false
-	for _, m := range history {
-		for _, c := range m.Calls {
-			same[c.ID] = c.Name == call.Name && bytes.Equal(canonical(c.Input), input)
-		}
-		if same[m.CallID] && (m.Interrupted || !m.IsError) {
-			unknown = m.Interrupted
-		}
-	}
-	return unknown
-}
-
-// canonical makes JSON comparable whatever its spacing and the order of its keys.
-func canonical(input []byte) []byte {
-	dec := json.NewDecoder(bytes.NewReader(input))
-	dec.UseNumber()
-	var value any
-	if dec.Decode(&value) != nil {
-		return input
-	}
-	return event.Marshal(value)
 }

@@ -108,7 +108,7 @@ func (j *journal) merge(c Change) {
 		p.Records = append(p.Records, r)
 		j.buffered += len(r.Body)
 	}
-	p.Messages = append(p.Messages, c.Messages...)
+	p.Messages, p.Doubts = append(p.Messages, c.Messages...), append(p.Doubts, c.Doubts...)
 	if c.Assembly != nil {
 		p.Assembly = c.Assembly
 	}

@@ -59,7 +59,8 @@ type Run struct {
 	SteeredFrom string     `json:"steeredFrom,omitempty"`
 	// OneShot marks a run of the command line, which no server adopts.
 	OneShot bool `json:"oneShot,omitempty"`
-	// Orphaned marks a running run whose worker has died.
+	// Orphaned marks a run whose worker has died, or a one-shot run whose approval was
+	// decided elsewhere. A one-shot run then needs foundry resume.
 	Orphaned   bool      `json:"orphaned,omitempty"`
 	CreatedAt  time.Time `json:"createdAt"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`

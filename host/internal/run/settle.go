@@ -62,7 +62,8 @@ func (w *worker) finish(ctx context.Context, answer string, cause error) error {
 			if child, ok := children[call.ID]; ok {
 				change.Messages = append(change.Messages, w.collect(call, child).Message(call.ID))
 			} else {
-				change.Messages = append(change.Messages, w.abandon(call).Message(call.ID))
+				m := w.abandon(call).Message(call.ID)
+				change.Messages, change.Doubts = append(change.Messages, m), append(change.Doubts, doubtsOf(call, m)...)
 			}
 		}
 	}

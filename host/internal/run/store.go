@@ -44,6 +44,8 @@ type Runs interface {
 	RequestStop(ctx context.Context, id string) error
 	History(ctx context.Context, conversationID string) ([]loop.Message, error)
 	Record(ctx context.Context, hash string) ([]byte, error)
+	// InDoubt reports whether the conversation of a root run has a [Doubt] with this digest.
+	InDoubt(ctx context.Context, runID, digest string) (bool, error)
 	// LeaseTime is how long a lease lasts unless it is renewed.
 	LeaseTime() time.Duration
 }
@@ -71,6 +73,7 @@ type Change struct {
 	Assembly   *api.Assembly
 	Checkpoint *Checkpoint
 	Compaction *compact.State
+	Doubts     []Doubt
 	// Approval is a new, pending one.
 	Approval *Approval
 	Write    *StateWrite

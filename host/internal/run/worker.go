@@ -185,11 +185,13 @@ func (w *worker) Messages() []loop.Message { return w.history }
 // Append implements [loop.Transcript]. Only a result is waited for: a reply is
 // followed at once by the commit of its first call, or of the run's end.
 func (w *worker) Append(ctx context.Context, m loop.Message) error {
+	var doubts []Doubt
 	if m.Role == loop.RoleTool {
+		doubts = doubtsOf(loop.OpenCalls(w.history)[0], m) // calls are answered in order
 		w.Checkpoint.OpenCall, w.Checkpoint.Effects = "", nil
 	}
 	w.history = append(w.history, m)
-	change := Change{Events: w.takeStaged(), Messages: []loop.Message{m}, Checkpoint: w.checkpoint()}
+	change := Change{Events: w.takeStaged(), Messages: []loop.Message{m}, Checkpoint: w.checkpoint(), Doubts: doubts}
 	if m.Role == loop.RoleTool {
 		return w.journal.commit(ctx, change)
 	}

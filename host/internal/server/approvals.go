@@ -60,7 +60,7 @@ func (s *Server) approvalRoutes() {
 		})
 	handleEmpty(s, route{pattern: "DELETE /api/approvals/{id}/standing", id: "revokeStanding", summary: "Revoke a decision to allow always", role: access.Approve},
 		func(ctx context.Context, c access.Caller, in *ByID) error {
-			return found("standing approval", c, "", s.Store.Revoke(ctx, in.ID))
+			return found("standing approval", c, "", s.Store.Revoke(ctx, in.ID, c.Name))
 		})
 }
 

@@ -82,6 +82,9 @@ func TestAllowAlwaysCoversOneToolInOneConversationUntilRevoked(t *testing.T) {
 
 	s.do("DELETE /api/approvals/"+standing+"/standing", nil).is(204)
 	s.do("DELETE /api/approvals/"+standing+"/standing", nil).is(404)
+	s.get("/api/approvals/"+standing).has("version", "3")
+	told := s.get("/api/events?category=approval").each("events", "type")
+	equal(t, "the last event", told[len(told)-1], "approval.revoked")
 	equal(t, "standing", s.get("/api/approvals?standing=true").each("approvals", "id"), nil)
 	s.await(s.start("call pay", "conversationId", "c"), "waiting")
 }

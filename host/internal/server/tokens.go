@@ -52,6 +52,11 @@ func (s *Server) tokenRoutes() {
 		})
 	handle(s, route{pattern: "POST /api/owner-tokens", id: "createOwnerToken", summary: "Mint a short-lived token for one end user", role: access.Run, status: http.StatusCreated},
 		func(ctx context.Context, c access.Caller, in *struct{ Body NewOwnerToken }) (_ access.Minted, err error) {
+			for _, id := range in.Body.Agents {
+				if _, err := s.Instance(ctx, id); err != nil {
+					return access.Minted{}, err
+				}
+			}
 			owner := access.Caller{Owner: in.Body.Owner, Agents: in.Body.Agents}
 			if owner.Context, err = s.encodeContext(in.Body.Context); err != nil {
 				return access.Minted{}, err

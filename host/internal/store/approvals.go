@@ -13,13 +13,13 @@ import (
 
 const selectApproval = `
 	SELECT id, run_id, COALESCE(NULLIF(asker_id, run_id), ''), conversation_id, call_id, kind, tool, plugin, plugin_id, build, why, can_always, status, version,
-	       decision, reason, decided_by, created_at, expires_at, decided_at, input
+	       decision, standing, reason, decided_by, created_at, expires_at, decided_at, input
 	FROM approvals`
 
 func scanApproval(row scanner) (run.Approval, error) {
 	var a run.Approval
 	err := row.Scan(&a.ID, &a.RunID, &a.SubagentRunID, &a.ConversationID, &a.CallID, &a.Kind, &a.Tool, &a.Plugin, &a.PluginID, &a.Build, &a.Why,
-		&a.CanAllowAlways, &a.Status, &a.Version, &a.Decision, &a.Reason, &a.DecidedBy,
+		&a.CanAllowAlways, &a.Status, &a.Version, &a.Decision, &a.Standing, &a.Reason, &a.DecidedBy,
 		stamp{&a.CreatedAt}, stamp{&a.ExpiresAt}, stamp{&a.DecidedAt}, decoded{&a.Input})
 	return a, err
 }
@@ -75,11 +75,27 @@ func (s *Store) AlwaysAllowed(_ context.Context, a run.Approval) (bool, error) {
 }
 
 // Revoke ends the standing of a decision to allow always.
-func (s *Store) Revoke(ctx context.Context, id string) error {
+func (s *Store) Revoke(ctx context.Context, id, by string) error {
 	return s.update(ctx, func(t *tx) error {
-		_, err := scanValue[string](t.row(`UPDATE approvals SET standing = 0 WHERE id = $1 AND standing = 1 RETURNING id`, id))
-		return err
+		a, err := scanApproval(t.row(selectApproval+` WHERE id = $1 AND standing = 1`, id))
+		if err != nil {
+			return err
+		}
+		if err := t.exec(`UPDATE approvals SET standing = 0, version = version + 1 WHERE id = $1`, id); err != nil {
+			return err
+		}
+		a.DecidedBy = by
+		return t.tell(a, event.ApprovalRevoked)
 	})
+}
+
+// tell adds an event about an approval.
+func (t *tx) tell(a run.Approval, eventType string) error {
+	draft := a.Event(eventType)
+	if t.redact != nil {
+		draft.Data = t.redact(draft.Data)
+	}
+	return t.addEvents(a.RunID, false, draft)
 }
 
 func (t *tx) addApproval(a *run.Approval) error {
@@ -153,11 +169,8 @@ func (t *tx) resolve(a *run.Approval, status run.ApprovalStatus) error {
 		a.ID, a.Status, a.Version, a.Decision, flag(a.Decision == run.AllowAlways), a.Reason, a.DecidedBy, micros(t.now)); err != nil {
 		return err
 	}
-	resolved := a.Event(event.ApprovalResolved)
-	if t.redact != nil {
-		resolved.Data = t.redact(resolved.Data)
-	}
-	if err := t.addEvents(a.RunID, false, resolved); err != nil {
+	a.Standing = a.Decision == run.AllowAlways
+	if err := t.tell(*a, event.ApprovalResolved); err != nil {
 		return err
 	}
 	return t.wake(cmp.Or(a.SubagentRunID, a.RunID))

@@ -15,7 +15,8 @@ const claimable = `
 	runs.status IN ('queued', 'running') AND runs.lease_until < $1 AND (runs.parent_id = '' OR runs.stop = 1)
 	AND (runs.stop = 1 OR NOT EXISTS (
 		SELECT 1 FROM runs ahead
-		WHERE ahead.conversation_id = runs.conversation_id AND ahead.finished_at = 0 AND ahead.number < runs.number))`
+		WHERE ahead.conversation_id = runs.conversation_id AND ahead.finished_at = 0 
+		AND (ahead.place, ahead.number) < (runs.place, runs.number)))`
 
 // Claimable implements [run.Runs].
 func (s *Store) Claimable(_ context.Context, limit int) ([]string, error) {
@@ -118,6 +119,9 @@ func (t *tx) applyChange(runID string, c *run.Change, stop bool) error {
 		}
 	}
 	if err := t.addRecords(runID, c.Records); err != nil {
+		return err
+	}
+	if err := t.writeDoubts(runID, c.Doubts); err != nil {
 		return err
 	}
 	if err := t.writeState(c.Write); err != nil {

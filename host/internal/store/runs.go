@@ -25,7 +25,7 @@ func scanRun(row scanner) (run.Run, error) {
 	err := row.Scan(&r.ID, &r.ConversationID, &r.InstanceID, &r.Agent, &r.Owner, &r.Status, &r.OneShot, &r.SteeredFrom, &r.ParentRunID, &r.RootRunID,
 		stamp{&leaseUntil}, decoded{&r.Checkpoint}, stamp{&r.CreatedAt}, stamp{&r.StartedAt}, stamp{&r.FinishedAt}, &r.Message, &r.Output, &r.Error)
 	r.Turns, r.Usage, r.Cost = r.Checkpoint.Turns, r.Checkpoint.Usage, r.Checkpoint.Spent.KnownCost()
-	r.Orphaned = r.Status == run.Running && leaseUntil.Before(time.Now())
+	r.Orphaned = r.Status == run.Running && leaseUntil.Before(time.Now()) || r.Status == run.Queued && r.OneShot && !r.StartedAt.IsZero()
 	return r, err
 }
 
@@ -132,8 +132,10 @@ func (t *tx) submit(sub run.Submission) error {
 		}
 	}
 	if err := t.exec(`
-		INSERT INTO runs (id, conversation_id, instance_id, agent, owner, status, one_shot, steered_from, created_at, idempotency_key, digest, parent_id, root_id)
-		VALUES ($1, $2, $3, $4, $5, 'queued', $6, $7, $8, $9, $10, $11, $12)`,
+		INSERT INTO runs (id, conversation_id, instance_id, agent, owner, status, one_shot, steered_from, created_at, idempotency_key, digest, parent_id, root_id, place)
+		VALUES ($1, $2, $3, $4, $5, 'queued', $6, $7, $8, $9, $10, $11, $12, COALESCE(
+			(SELECT place FROM runs WHERE id = $7 AND finished_at = 0),
+			(SELECT MAX(number) + 1 FROM runs), 1))`,
 		r.ID, r.ConversationID, r.InstanceID, r.Agent, r.Owner, flag(r.OneShot), r.SteeredFrom, micros(r.CreatedAt), sub.IdempotencyKey, sub.Digest,
 		r.ParentRunID, cmp.Or(r.RootRunID, r.ID)); err != nil {
 		return err
@@ -162,15 +164,37 @@ func (t *tx) admit(sub run.Submission) error {
 			return err
 		}
 	}
+	if from := sub.Run.SteeredFrom; from != "" {
+		earlier, err := scanValue[string](t.row(`SELECT id FROM runs WHERE conversation_id = $1 AND steered_from = $2`, sub.Run.ConversationID, from))
+		if err == nil {
+			return &run.ConflictError{Message: fmt.Sprintf("run %s has been steered already; steer run %s instead", from, earlier)}
+		}
+		if !errors.Is(err, run.ErrNotFound) {
+			return err
+		}
+		// It replaces a run that is not over, so it adds nothing to the queue.
+		if replaces, err := scanValue[bool](t.row(`SELECT finished_at = 0 FROM runs WHERE id = $1`, from)); replaces || err != nil {
+			return err
+		}
+	}
 	if sub.MaxQueued == 0 {
 		return nil
 	}
-	queued, err := scanValue[int](t.row(`SELECT COUNT(*) FROM runs WHERE status = 'queued' AND one_shot = 0 AND root_id = id`))
-	if err == nil && queued >= sub.MaxQueued {
+	// Runs behind one that waits could stay for ever, so they count against their own conversation only.
+	var own, all int
+	err := t.row(`
+		SELECT COUNT(*) FILTER (WHERE conversation_id = $1),
+		       COUNT(*) FILTER (WHERE NOT EXISTS (
+				SELECT 1 FROM runs ahead
+				WHERE ahead.conversation_id = runs.conversation_id AND ahead.finished_at = 0 AND +ahead.status = 'waiting'))
+		FROM runs WHERE status = 'queued' AND one_shot = 0 AND root_id = id`, sub.Run.ConversationID).Scan(&own, &all)
+	if err == nil && (all >= sub.MaxQueued || own >= min(sub.MaxQueued, maxQueuedInConversation)) {
 		return run.ErrQueueFull
 	}
 	return err
 }
+
+const maxQueuedInConversation = 100
 
 // joinConversation makes the run's conversation, or checks that the run belongs in it.
 func (t *tx) joinConversation(r run.Run, parentID string) error {

@@ -28,6 +28,8 @@ CREATE TABLE runs (
     status          TEXT NOT NULL,
     one_shot        INTEGER NOT NULL,
     steered_from    TEXT NOT NULL,
+    -- Orders a conversation's queue. A steered run takes the place of the one that it stops.
+    place           INTEGER NOT NULL,
     parent_id       TEXT NOT NULL,
     root_id         TEXT NOT NULL,
     epoch           INTEGER NOT NULL DEFAULT 0,
@@ -66,6 +68,13 @@ CREATE TABLE messages (
     created_at      INTEGER NOT NULL,
     body            TEXT NOT NULL,
     PRIMARY KEY (conversation_id, position)
+) STRICT;
+
+-- Calls whose outcome is unknown, so that a repeat needs approval.
+CREATE TABLE doubts (
+    conversation_id TEXT NOT NULL REFERENCES conversations (id) ON DELETE CASCADE,
+    digest          TEXT NOT NULL,
+    PRIMARY KEY (conversation_id, digest)
 ) STRICT;
 
 CREATE TABLE events (
