@@ -4,11 +4,13 @@ package guard
 type label struct {
 	op              uint16
 	params, results int
-	height          int   // of the operands beneath it
-	first           int32 // the first block that starts inside it
-	loops           int32 // how many of it and the labels around it are loops
-	arrivals        int32 // the edges so far that lead to its end
-	condition       int32 // the block that skips an if with no else so far, or none
+	height          int    // of the operands beneath it
+	first           int32  // the first block that starts inside it
+	loops           int32  // how many of it and the labels around it are loops
+	arrivals        int32  // the edges so far that lead to its end
+	condition       int32  // the block that skips an if with no else so far, or none
+	blockType       []byte // as encoded, or nil for the function
+	tail            tail
 }
 
 // control takes in an instruction that opens, closes or leaves a block.
@@ -16,17 +18,19 @@ func (s *scanner) control(in *instruction, start int) {
 	top := &s.labels[len(s.labels)-1]
 	switch in.op {
 	case opBlock, opLoop, opIf:
-		s.enter(in)
+		s.enter(in, start)
 	case opElse:
 		if top.op != opIf {
 			s.r.malformed("an else without an if")
 			return
 		}
+		s.closeArm(start)
 		top.arrivals = s.link(top.arrivals)
 		arrival := s.linkFrom(top.condition, none)
 		top.op, top.condition = opElse, none
 		s.resume(top.height, top.params, arrival, s.here()+1)
 	case opEnd:
+		s.closeArm(start)
 		arrivals := s.linkFrom(top.condition, s.link(top.arrivals))
 		s.resume(top.height, top.results, arrivals, top.first)
 		s.labels = s.labels[:len(s.labels)-1]
@@ -51,11 +55,15 @@ func (s *scanner) control(in *instruction, start int) {
 	case opUnreachable:
 		s.resume(top.height, 0, none, s.here()+1)
 	}
+	if in.op != opBlock && in.op != opNop {
+		s.offerStart()
+	}
 }
 
-func (s *scanner) enter(in *instruction) {
+func (s *scanner) enter(in *instruction, start int) {
 	l := label{op: in.op, params: in.pops, results: in.pushes, first: s.here(), arrivals: none, condition: none}
 	l.loops = s.labels[len(s.labels)-1].loops
+	l.blockType, l.tail.reach = s.code[start+1:s.r.pos], len(s.labels)
 	if in.op == opIf {
 		s.pop(1)
 		l.condition = s.here()
@@ -86,7 +94,9 @@ func (s *scanner) branch(depth uint32) {
 		s.r.malformed("unknown label %d", depth)
 		return
 	}
-	l := &s.labels[len(s.labels)-1-int(depth)]
+	target := len(s.labels) - 1 - int(depth)
+	l, top := &s.labels[target], &s.labels[len(s.labels)-1]
+	l.tail.joins, top.tail.reach = true, min(top.tail.reach, target)
 	carried := l.results
 	if l.op == opLoop {
 		carried = l.params

@@ -37,6 +37,10 @@ const (
 	loopRegisters = 8
 	// bulkSlots is for the values that wazero keeps around a call of memmove.
 	bulkSlots = 4
+	// A function with more than maxSpanLocals is counted from its entry. A span
+	// that starts later adds joins of paths, which are not priced, and which
+	// cost the square of the live locals to compile.
+	maxSpanLocals = 64
 )
 
 // The price of compiling, in about a nanosecond of wazero's compiler.

@@ -19,6 +19,11 @@
 // the function's data flow and not from its count of locals. The guard
 // estimates it from above. wazero's own ceiling remains behind the estimate.
 //
+// The top frame need not be counted, so a function counts its frame only over a
+// span of code that holds all its calls, and pays the fuel for its entry there
+// too. A short path around the span, such as the base case of a recursion,
+// touches neither counter; the price of the call covers it, as for a short leaf.
+//
 // # Other memory
 //
 // Every table gets a maximum. wazero allocates at each ref.func and keeps the

@@ -160,7 +160,8 @@ func TestVersionFollowsTheOutput(t *testing.T) {
 	for _, s := range shapes {
 		sum.Write(rewrite(t, s.build(2)))
 	}
-	const want = "1 a77fdfad8a1bad1c"
+	sum.Write(rewrite(t, function(0, buffer{opLocalGet, 0, opIf, typeEmpty, opCall, 0, opEnd})))
+	const want = "2 17ba00dad37d2193"
 	if got := fmt.Sprintf("%d %.8x", Version, sum.Sum(nil)); got != want {
 		t.Errorf("got %q, want %q; raise Version unless only the shapes have changed", got, want)
 	}

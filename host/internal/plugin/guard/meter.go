@@ -24,11 +24,10 @@ func (m *module) charge(out buffer, fuel int64) buffer {
 	return m.checkIfNegative(out.op(opGlobalGet, m.fuelGlobal()))
 }
 
-// metered writes a function's locals and code with its edits made. A function
-// that calls gets its code wrapped in a block of type wrapper, which takes over
-// the function's label, so that every way out gives the frame back. One that
-// does not is always the top frame, and is not counted.
-func (m *module) metered(out buffer, b *body, wrapper buffer) buffer {
+// metered writes a function's locals and code with its edits made. results is
+// the block type of what it returns. A function that does not call is always the
+// top frame, and is not counted.
+func (m *module) metered(out buffer, b *body, results buffer) buffer {
 	if b.needsScratch {
 		locals := vectorOf(b.locals)
 		locals.add(buffer{1, typeI32})
@@ -36,29 +35,23 @@ func (m *module) metered(out buffer, b *body, wrapper buffer) buffer {
 	} else {
 		out = out.raw(b.locals...)
 	}
-	out = m.prologue(out, b)
-	if b.calls {
-		out = out.raw(opBlock).raw(wrapper...)
+	if !b.calls && b.fuel != 0 {
+		out = m.charge(out, b.fuel)
+	}
+	wrapper := b.span.blockType
+	if wrapper == nil {
+		wrapper = results
 	}
 	var done uint32
 	for _, e := range b.edits {
-		out = m.apply(out.raw(b.code[done:e.start]...), b, e)
+		out = m.apply(out.raw(b.code[done:e.start]...), b, e, wrapper)
 		done = e.end
 	}
-	out = out.raw(b.code[done:]...)
-	if b.calls {
-		out = out.op(opGlobalGet, m.stackGlobal()).i32(b.frame).raw(opI32Add).op(opGlobalSet, m.stackGlobal()).raw(opEnd)
-	}
-	return out
+	return out.raw(b.code[done:]...)
 }
 
-func (m *module) prologue(out buffer, b *body) buffer {
-	switch {
-	case !b.calls && b.fuel == 0:
-		return out
-	case !b.calls:
-		return m.charge(out, b.fuel)
-	}
+// countFrame spends a function's frame, and its fuel if it has any.
+func (m *module) countFrame(out buffer, b *body) buffer {
 	out = spendFixed(out, m.stackGlobal(), b.frame).op(opGlobalGet, m.stackGlobal())
 	if b.fuel == 0 {
 		// With no way back from the call, wazero saves no registers for it.
@@ -68,14 +61,19 @@ func (m *module) prologue(out buffer, b *body) buffer {
 	return m.checkIfNegative(out.raw(opI32Or))
 }
 
-func (m *module) apply(out buffer, b *body, e edit) buffer {
+func (m *module) apply(out buffer, b *body, e edit, wrapper buffer) buffer {
 	switch e.kind {
+	case editEnter:
+		// The block takes over the span's label, so every way out gives the frame back.
+		return m.countFrame(out, b).raw(opBlock).raw(wrapper...)
+	case editLeave:
+		return out.raw(opEnd).op(opGlobalGet, m.stackGlobal()).i32(b.frame).raw(opI32Add).op(opGlobalSet, m.stackGlobal())
 	case editCall:
 		return out.op(opCall, e.value)
 	case editReference:
 		return out.op(opGlobalGet, e.value)
 	case editReturn:
-		if !b.calls {
+		if !b.span.holds(e.start) {
 			return out.raw(opReturn)
 		}
 		return out.op(opBr, e.value)

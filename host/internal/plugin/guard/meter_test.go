@@ -36,6 +36,10 @@ func TestGuestsYieldWithinAQuantum(t *testing.T) {
 		{"recursion", `(func $f (param i32) ` + step + `(if (local.get 0) (then
 			(call $f (i32.sub (local.get 0) (i32.const 1))) (call $f (i32.sub (local.get 0) (i32.const 1))))))
 			(func (export "run") (call $f (i32.const 60)))`, quantum / fuelCall},
+		{"base cases", `(func $f (param i32) (if (local.get 0) (then (call $f (i32.const 0))) (else ` + step + `)))` +
+			forever(strings.Repeat(`(call $f (i32.const 0))`, 20)), quantum / fuelCall},
+		{"long base case", `(func $f (param i32) (if (local.get 0) (then (call $f (i32.const 0))) (else ` + strings.Repeat(step, 100) + `)))` +
+			forever(`(call $f (i32.const 0))`), quantum / 4},
 		{"memory.fill", forever(`(memory.fill (i32.const 0) (i32.const 0) (i32.const 0x100000))`), 2},
 		{"short memory.fill", forever(`(memory.fill (i32.const 0) (i32.const 0) (i32.const 4096))`), quantum / 512},
 		{"memory.copy", forever(`(memory.copy (i32.const 0) (i32.const 1) (global.get $length))`), 4},
@@ -170,7 +174,9 @@ func TestRunawayRecursionTakesBoundedStack(t *testing.T) {
 		"vectors":        function(0, buffer{opLocalGet, 0}, vectors, recurse, times(499, prefixSIMD, 0x51), buffer{prefixSIMD, 0x0b, 0, 0}),
 		"indirect calls": function(0, buffer{opLocalGet, 0, opIf, typeEmpty}, times(2000, opLocalGet, 0, opCallIndirect, 0, 0), buffer{opEnd}, recurse),
 		"switch":         function(100, dispatch(100), recurse, useLocals(100)),
-		"merges":         function(60, times(60, opBlock, typeEmpty), exits(60), setLocals(60), times(60, opEnd, opCall, 0), recurse, useLocals(60)),
+		"late span": function(60, setLocals(60), buffer{opBlock, typeEmpty, opLocalGet, 0, opBrIf, 0, opLoop, typeEmpty, opEnd}, exits(1), setLocals(60),
+			buffer{opLoop, typeEmpty}, recurse, buffer{opEnd}, exits(1), setLocals(60), buffer{opEnd}, useLocals(60)),
+		"merges": function(60, times(60, opBlock, typeEmpty), exits(60), setLocals(60), times(60, opEnd, opCall, 0), recurse, useLocals(60)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := guarded(t, module)

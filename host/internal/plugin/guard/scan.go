@@ -9,7 +9,8 @@ type body struct {
 	scratch      uint32 // the first index that is free for a local
 	needsScratch bool
 	calls        bool
-	fuel         int64 // charged on entry, if not zero
+	span         span  // empty if it makes no call
+	fuel         int64 // charged on entry, or with the frame if it calls; may be zero
 	frame        int64 // bytes of native stack
 	cost         int64 // of compiling
 }
@@ -26,7 +27,9 @@ type editKind byte
 const (
 	editCall      editKind = iota // call the function value
 	editReference                 // read the global value
-	editReturn                    // branch to the label value, and so past the epilogue
+	editReturn                    // within the span, branch to the label value, and so to editLeave
+	editEnter                     // count the frame, and open the span's block
+	editLeave                     // close that block, and give the frame back
 	editCharge                    // charge value; while scanning, value is the block that pays
 	editLoop                      // the same, at the head of a loop with no parameters
 	editFixed                     // charge value
@@ -41,13 +44,14 @@ type scanner struct {
 	graph
 	body
 
-	labels   []label
-	height   int   // of the operand stack
-	spilled  int   // the operands below this height have been given a slot
-	slots    int64 // for values that are not in locals
-	widest   int   // the most arguments and results of one call
-	vectors  bool
-	previous instruction
+	labels    []label
+	height    int   // of the operand stack
+	spilled   int   // the operands below this height have been given a slot
+	slots     int64 // for values that are not in locals
+	spanSlots int64 // for values that may differ by path at the end of the span
+	widest    int   // the most arguments and results of one call
+	vectors   bool
+	previous  instruction
 }
 
 func (s *scanner) scan(sig signature, code []byte) (body, error) {
@@ -58,7 +62,7 @@ func (s *scanner) scan(sig signature, code []byte) (body, error) {
 	s.readLocals(sig)
 	s.locals, s.code = code[:s.r.pos], code[s.r.pos:]
 	s.r.data, s.r.pos = s.code, 0
-	s.labels = append(s.labels, label{op: opBlock, results: len(sig.results), arrivals: none, condition: none})
+	s.labels = append(s.labels, label{op: opBlock, results: len(sig.results), arrivals: none, condition: none, tail: tail{usable: true}})
 	s.open(none, 0).charged = true
 	s.slots = int64(len(sig.params))
 
@@ -185,6 +189,7 @@ func (s *scanner) lookUp() { s.cost += priceLookup * int64(s.current().chain) }
 
 func (s *scanner) call(in *instruction) {
 	s.calls, s.current().callAhead = true, true
+	s.span = span{}
 	s.widest = max(s.widest, in.pops+in.pushes)
 	s.current().fuel += fuelCall + int64(in.pops+in.pushes)
 	s.cost += priceValue * int64(in.pops+in.pushes)
@@ -259,6 +264,9 @@ func (s *scanner) settle(localBytes int64) {
 			s.edits[i].value = uint32(s.blocks[e.value].ahead)
 		}
 	}
+	if s.calls {
+		s.settleSpan()
+	}
 	slot := int64(8)
 	if s.vectors {
 		slot = 16
@@ -266,5 +274,5 @@ func (s *scanner) settle(localBytes int64) {
 	// Work that is paid for before a call may be done after it, and a deep
 	// stack can unwind with no check between frames. Counting that work as
 	// stack bounds it.
-	s.frame = min(frameOverhead+localBytes+slot*(s.slots+int64(s.widest))+longest, maxStack+1)
+	s.frame = min(frameOverhead+localBytes+slot*(s.slots+s.spanSlots+int64(s.widest))+longest, maxStack+1)
 }
