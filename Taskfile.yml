@@ -39,7 +39,7 @@ tasks:
 
   fuzz:
     desc: Fuzz the module rewriter for a minute
-    cmd: go test -run '^$' -fuzz FuzzRewrite -fuzztime 1m ./host/internal/plugin/guard
+    cmd: go test -run '^$' -fuzz FuzzRewrite -fuzztime 1m -fuzzminimizetime 1x ./host/internal/plugin/guard
 
   bench:
     desc: Run the benchmarks of the sandbox
