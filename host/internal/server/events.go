@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	maxEventPage = 1000
+	maxEventPage = 10_000
 	// writeTimeout drops a reader that takes nothing. It loses no event, since it holds the cursor.
 	writeTimeout = 10 * time.Second
 	// keepAlive keeps proxies from closing a quiet stream, and finds readers that have gone.
@@ -40,7 +40,7 @@ func (s *Server) eventRoutes() {
 			query("after", "string", `The sequence of the last event seen, or "latest". Last-Event-ID takes its place.`),
 			query("runId", "string", ""), query("rootRunId", "string", "A run and all its subagents."), query("conversationId", "string", ""),
 			query("category", "string", "Categories, joined by commas."),
-			query("limit", "integer", "The size of a page, up to 1000."),
+			query("limit", "integer", "The size of a page, up to 10000."),
 			query("ticket", "string", "A ticket in place of the Authorization header."),
 		},
 		response: reflect.TypeFor[event.Page](),

@@ -30,6 +30,7 @@ export type Approval = {
   plugin: string;
   reason?: string;
   runId: string;
+  standing?: boolean;
   status: string;
   subagentRunId?: string;
   tool: string;
@@ -746,6 +747,7 @@ export type EventData = {
   "tool.completed": ToolData;
   "tool.failed": ToolData;
   "approval.requested": ApprovalData;
+  "approval.revoked": ApprovalData;
   "approval.resolved": ApprovalData;
   "context.compacted": CompactionData;
   "hook.completed": HookData;

@@ -8,6 +8,9 @@ import type { Event, Page } from "./types";
 /** The events of a run, in order. The list only grows, and does so in place. */
 export type Feed = { events: Event[]; loaded: boolean; error?: Error };
 
+/** The first page is small so that rows show soon. The rest are large, since round trips cost more than parsing. */
+const [firstPage, laterPages] = [200, 10_000];
+
 /** Reads a run's stored events a page at a time, and then follows the stream. Renders at most once a frame. */
 export function useEvents(runId: string | undefined, withSubagents: boolean): Feed {
   const key = `${runId} ${withSubagents} ${useCell(resyncs)}`;
@@ -41,7 +44,11 @@ export function useEvents(runId: string | undefined, withSubagents: boolean): Fe
       try {
         for (let drawn = 0; !ended && !feed.loaded; ) {
           const page = await get<Page>(
-            href(["api", "events"], { [withSubagents ? "rootRunId" : "runId"]: runId, after, limit: 1000 }),
+            href(["api", "events"], {
+              [withSubagents ? "rootRunId" : "runId"]: runId,
+              after,
+              limit: after ? laterPages : firstPage,
+            }),
           );
           for (const e of page.events) {
             runs.add(e.runId);

@@ -5,6 +5,7 @@ import { bytes } from "../lib/format";
 import { Icon } from "../ui/Icon";
 import { IconButton } from "../ui/IconButton";
 import { Problem } from "../ui/Problem";
+import { useFileDrop } from "./useFileDrop";
 
 /** What was typed and not sent, so that looking at another view does not lose it. */
 const drafts = new Map<string, string>();
@@ -37,6 +38,7 @@ export function Composer({ draftKey, name, onSend, onStop }: Props) {
   const { act, busy, error } = useAction();
   const empty = !text.trim() && files.length === 0;
   const setText = (value: string) => showText(drafts.set(draftKey, value).get(draftKey) ?? "");
+  const dropping = useFileDrop(take);
   useLayoutEffect(() => field.current?.focus(), []);
 
   async function submit() {
@@ -45,17 +47,23 @@ export function Composer({ draftKey, name, onSend, onStop }: Props) {
     if (files.reduce((sum, file) => sum + file.size, 0) > maxBytes)
       throw new Error(`The files are larger than ${bytes(maxBytes)} in all.`);
     await onSend({ message, attachments: await Promise.all(files.map(encode)) });
-    // What was typed while the message was on its way stays.
+    // What was typed or attached while the message was on its way stays.
     const now = drafts.get(draftKey) ?? "";
     setText(now.startsWith(message) ? now.slice(message.length) : now);
-    setFiles([]);
+    setFiles((all) => all.filter((file) => !files.includes(file)));
   }
-  function take(e: Event, given?: FileList | null) {
-    if (!given?.length) return;
-    e.preventDefault();
-    setFiles([...files, ...given]);
+  function take(given: FileList | null) {
+    const added = [...(given ?? [])];
+    setFiles((all) => [...all, ...added]);
     if (picker.current) picker.current.value = "";
     field.current?.focus();
+  }
+  function onPaste(e: ClipboardEvent) {
+    const data = e.clipboardData;
+    // Office programs put a picture of the copied text beside the text.
+    if (!data?.files.length || (data.types.includes("text/plain") && data.types.includes("text/html"))) return;
+    e.preventDefault();
+    take(data.files);
   }
   function onKeyDown(e: KeyboardEvent) {
     if (e.key !== "Enter" || e.shiftKey || e.isComposing) return;
@@ -66,7 +74,7 @@ export function Composer({ draftKey, name, onSend, onStop }: Props) {
   return (
     <div class="composer">
       <Problem error={error} />
-      <form aria-label="Compose" onDragOver={(e) => e.preventDefault()} onDrop={(e) => take(e, e.dataTransfer?.files)}>
+      <form aria-label="Compose" class={dropping ? "dropping" : ""}>
         {files.length > 0 && (
           <div class="tags">
             {files.map((file) => (
@@ -89,10 +97,10 @@ export function Composer({ draftKey, name, onSend, onStop }: Props) {
           value={text}
           onInput={(e) => setText(e.currentTarget.value)}
           onKeyDown={onKeyDown}
-          onPaste={(e) => take(e, e.clipboardData?.files)}
+          onPaste={onPaste}
         />
         <div class="actions">
-          <input ref={picker} type="file" multiple hidden onChange={(e) => take(e, e.currentTarget.files)} />
+          <input ref={picker} type="file" multiple hidden onChange={(e) => take(e.currentTarget.files)} />
           <IconButton icon="clip" label="Attach images, PDFs or text" onClick={() => picker.current?.click()} />
           <small class="grow">
             <span class="wide">Enter sends. Shift and Enter add a line.</span>

@@ -7,7 +7,7 @@ import { Elapsed } from "../ui/Elapsed";
 import { Markdown } from "../ui/Markdown";
 import { Status } from "../ui/Status";
 
-type Draft = { text: string; since: number; summarising: boolean; note?: string };
+type Draft = { text: string; since: number; summarising: boolean; note?: string; fallback?: string };
 
 const blank = (): Draft => ({ text: "", since: 0, summarising: false });
 
@@ -27,8 +27,10 @@ function advance(draft: Draft, e: Known) {
       if (!draft.summarising) Object.assign(draft, { text: draft.text + (e.data.text ?? ""), note: "" });
       break;
     case "model.retry":
-    case "model.fallback":
       Object.assign(draft, { text: "", note: `Trying again after: ${e.data.error}` });
+      break;
+    case "model.fallback":
+      Object.assign(draft, { text: "", fallback: `${e.data.model} took over after: ${e.data.error}` });
       break;
     case "model.failed":
     case "run.resumed":
@@ -42,6 +44,7 @@ function advance(draft: Draft, e: Known) {
 export function LiveReply({ runId, active, stored }: { runId: string; active?: Run; stored?: Message }) {
   const draft = useFold(useEvents(runId, false), blank, advance);
   const replaced = stored && instant(stored.createdAt) > draft.since;
+  const note = draft.note || draft.fallback;
   return (
     <>
       {draft.text && !replaced && (
@@ -55,7 +58,11 @@ export function LiveReply({ runId, active, stored }: { runId: string; active?: R
           <span>
             <Elapsed from={active.createdAt} />
           </span>
-          {draft.note && <span class="cut">{draft.note}</span>}
+          {note && (
+            <span class="cut" title={note}>
+              {note}
+            </span>
+          )}
           <a href={href(["runs", active.id])}>Open the run</a>
         </div>
       )}

@@ -1,23 +1,22 @@
-import { useState } from "preact/hooks";
 import type { ConversationPage, Instance } from "../api/types";
 import { useQuery } from "../api/useQuery";
-import { href } from "../lib/router";
+import { href, useRoute, withParams } from "../lib/router";
 import { newConversation } from "../shell/keys";
 import { Ago } from "../ui/Ago";
 import { Icon } from "../ui/Icon";
 import { IconButton } from "../ui/IconButton";
+import { Problem } from "../ui/Problem";
 
 type Props = { instances: Instance[]; instance: Instance; conversationId?: string; onLeave: () => void };
 
 export function Rail({ instances, instance, conversationId, onLeave }: Props) {
-  const [older, setOlder] = useState<{ instance?: string; cursor?: string }>({});
-  const cursor = older.instance === instance.id ? older.cursor : undefined;
+  const cursor = useRoute().param("cursor");
   const url = href(["api", "conversations"], { instanceId: instance.id, cursor, limit: 50 });
-  const { data } = useQuery<ConversationPage>(url, { on: (e) => e.type === "run.queued" });
+  const { data, error } = useQuery<ConversationPage>(url, { on: (e) => e.type === "run.queued" });
   const turn = (label: string, to?: string) => (
-    <button type="button" class="button" onClick={() => setOlder({ instance: instance.id, cursor: to })}>
+    <a class="button" href={withParams({ cursor: to })}>
       {label}
-    </button>
+    </a>
   );
   const begin = () => {
     newConversation();
@@ -27,7 +26,7 @@ export function Rail({ instances, instance, conversationId, onLeave }: Props) {
     <nav class="rail" aria-label="Conversations">
       <header>
         <h2>Instances</h2>
-        <span class="narrow">
+        <span class="narrow" data-dismiss>
           <IconButton icon="close" label="Close the list" onClick={onLeave} />
         </span>
       </header>
@@ -45,11 +44,12 @@ export function Rail({ instances, instance, conversationId, onLeave }: Props) {
         <IconButton icon="plus" label="New conversation" onClick={begin} />
       </header>
       <div class="rail-conversations">
+        <Problem error={error} />
         {data?.conversations.length === 0 && <p class="note">None yet.</p>}
         {data?.conversations.map((c) => (
           <a
             key={c.id}
-            href={href(["chat", instance.id, c.id])}
+            href={href(["chat", instance.id, c.id], { cursor })}
             aria-current={c.id === conversationId}
             onClick={onLeave}
             data-item

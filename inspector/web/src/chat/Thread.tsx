@@ -6,6 +6,7 @@ import { changesRuns, useQuery } from "../api/useQuery";
 import { isOver } from "../lib/format";
 import { href, navigate, useRoute, withParams } from "../lib/router";
 import { Approvals, usePending } from "../overview/Approvals";
+import { Standing } from "../overview/Standing";
 import { Empty } from "../ui/Empty";
 import { Pending } from "../ui/Pending";
 import { Composer } from "./Composer";
@@ -74,6 +75,7 @@ export function Thread({ instance, id, onMenu }: { instance: Instance; id?: stri
             <LiveReply runId={followed.current} active={active} stored={messages.findLast((m) => m.role === "assistant")} />
           )}
           <Approvals approvals={approvals} />
+          {id && <Standing conversationId={id} />}
           <BuildErrors />
         </div>
       </section>

@@ -8,6 +8,8 @@ import { RunTable } from "./RunTable";
 
 const statuses = ["", "running", "queued", "waiting", "completed", "failed", "cancelled"];
 
+const toTop = () => document.querySelector(".page")?.scrollTo(0, 0);
+
 export function RunList() {
   const { param } = useRoute();
   const filter = Object.fromEntries(
@@ -71,12 +73,12 @@ export function RunList() {
       )}
       <div class="pager">
         {param("cursor") && (
-          <a class="button" href={withParams({ cursor: "" })}>
+          <a class="button" href={withParams({ cursor: "" })} onClick={toTop}>
             Newest
           </a>
         )}
         {data?.next && (
-          <a class="button" href={withParams({ cursor: data.next })}>
+          <a class="button" href={withParams({ cursor: data.next })} onClick={toTop}>
             Older
           </a>
         )}

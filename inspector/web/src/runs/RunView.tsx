@@ -4,6 +4,7 @@ import { useEvents, useFold } from "../api/useEvents";
 import { count, isOver, line, money, tokens } from "../lib/format";
 import { href, useRoute, withParams } from "../lib/router";
 import { Approvals, usePending } from "../overview/Approvals";
+import { Standing } from "../overview/Standing";
 import { EventTrace } from "../trace/EventTrace";
 import { Trace } from "../trace/spans";
 import { Waterfall } from "../trace/Waterfall";
@@ -67,8 +68,9 @@ export function RunView({ id }: { id: string }) {
         }
       />
       <Approvals approvals={approvals} />
+      <Standing conversationId={run.conversationId} />
       <div class="card summary">
-        <Spine run={run} trace={trace} />
+        <Spine run={run} trace={trace} whole={feed.loaded} />
         <Facts
           layout="strip"
           items={{

@@ -53,6 +53,7 @@ export function SpanDetail({ span, origin, zoomed }: { span: Span; origin: numbe
         }}
       />
       {block("Reply", model?.text)}
+      {block("Summary", first?.type === "context.compacted" ? first.data.text : undefined)}
       {model?.record && !isOwner() && <RequestDetail runId={span.runId} record={model.record} />}
       {block("Input", tool?.input)}
       {block("Output", tool?.output)}

@@ -75,6 +75,12 @@ export class Trace {
       case "run.queued":
       case "run.waiting":
         return;
+      case "approval.revoked": {
+        // It may come days after the run, and a row of its own would stretch the time axis that far.
+        const span = this.approvals.get(e.data.approvalId);
+        if (span) span.detail += ", since revoked";
+        return;
+      }
       case "model.delta":
         if (run.request?.model) run.request.model.text = (run.request.model.text ?? "") + (e.data.text ?? "");
         return;
@@ -155,9 +161,11 @@ export class Trace {
       level,
       error,
     } = own ? {} : (e.data as { callId?: string; durationMs?: number; level?: string; error?: string });
-    const inside = e.category === "model" ? run.request : own ? this.open.get(e.runId) : this.calls.get(callId);
+    // A fallback comes between two requests.
+    const inRequest = e.category === "model" && e.type !== "model.fallback";
+    const inside = inRequest ? run.request : own ? this.open.get(e.runId) : this.calls.get(callId);
     if (e.type === "model.retry" && inside?.model) inside.model.text = "";
-    const label = level ?? { http: "request", grant: "refused" }[e.category] ?? e.type.replace(/^(plugin|run)\./, "");
+    const label = level ?? { http: "request", grant: "refused" }[e.category] ?? e.type.replace(/^(plugin|run|model)\./, "");
     const span = this.begin(e, kinds[e.category] ?? "dot", label, summary(e), inside);
     span.end = span.start;
     span.failed = isFault(e) || level === "error" || (e.category === "http" && Boolean(error));

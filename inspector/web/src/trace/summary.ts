@@ -1,5 +1,5 @@
 import type { Known } from "../api/live";
-import { duration, line, plural, tokens } from "../lib/format";
+import { count, duration, line, plural, tokens } from "../lib/format";
 
 /** An event's data in one line. */
 export function summary(e: Known): string {
@@ -15,15 +15,18 @@ export function summary(e: Known): string {
     case "run.cancelled":
       return line(e.data.error ?? e.data.output);
     case "model.started":
-      return `turn ${e.data.turn}, ${e.data.model}`;
+      return `${e.data.purpose ?? `turn ${e.data.turn}`}, ${e.data.model}`;
     case "model.delta":
       return line(e.data.text);
     case "model.completed":
       return [duration(e.data.durationMs ?? 0), e.data.usage && tokens(e.data.usage)].filter(Boolean).join(" · ");
     case "model.retry":
-    case "model.warning":
+      return `in ${duration(e.data.delayMs ?? 0)}, after: ${line(e.data.error)}`;
     case "model.fallback":
+      return `to ${e.data.model}, after: ${line(e.data.error)}`;
+    case "model.warning":
     case "model.failed":
+    case "output.rejected":
       return line(e.data.error ?? e.data.message);
     case "tool.started":
     case "approval.requested":
@@ -33,13 +36,21 @@ export function summary(e: Known): string {
     case "tool.failed":
       return `${e.data.tool} → ${line(e.data.error ?? e.data.output)}`;
     case "approval.resolved":
-      return `${e.data.tool} ${e.data.status}${e.data.decidedBy ? ` by ${e.data.decidedBy}` : ""}`;
+      return `${e.data.tool} ${e.data.status}${e.data.decision === "allow_always" ? " always" : ""}${e.data.decidedBy ? ` by ${e.data.decidedBy}` : ""}`;
+    case "approval.revoked":
+      return `${e.data.tool} is no longer always allowed`;
+    case "context.compacted":
+      return `${plural(e.data.messages, "message")}, from about ${count(e.data.tokensBefore)} tokens to ${count(e.data.tokensAfter)}`;
+    case "hook.completed":
+    case "skill.loaded":
+      return e.data.name;
     case "http.completed":
       return `${e.data.method} ${e.data.target} → ${e.data.status ?? line(e.data.error)}`;
     case "grant.denied":
       return `${e.data.kind} ${line(e.data.target)}`;
     case "log.written":
       return line(e.data.message);
+    case "policy.failed":
     case "context.skipped":
     case "subscriber.failed":
       return `${e.data.name}: ${line(e.data.error)}`;
@@ -48,4 +59,4 @@ export function summary(e: Known): string {
   }
 }
 
-export const isFault = (e: Known) => e.category !== "plugin" && /\.(failed|denied|rejected|skipped|retry)$/.test(e.type);
+export const isFault = (e: Known) => e.category !== "plugin" && /\.(failed|denied|rejected|skipped|retry|fallback)$/.test(e.type);
