@@ -39,20 +39,13 @@ func (c *cli) decisionCommand(name, short string, decision func() run.Decision) 
 		Long:              short + ".\nA run of the command line goes on here, and one of a server goes on there.",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: c.completeRuns,
-		RunE:              func(cmd *cobra.Command, args []string) error { return c.decide(cmd.Context(), args[0], decision()) },
+		RunE:              c.onStored(func(ctx context.Context, a *app.App, id string) error { return c.decide(ctx, a, id, decision()) }),
 	}
 	cmd.Flags().BoolVar(&c.yes, "yes", false, "approve every later call of the run")
 	return cmd
 }
 
-func (c *cli) decide(ctx context.Context, id string, d run.Decision) error {
-	ctx, stop := interruptible(ctx)
-	defer stop()
-	a, err := c.journal(ctx)
-	if err != nil {
-		return err
-	}
-	defer a.Close()
+func (c *cli) decide(ctx context.Context, a *app.App, id string, d run.Decision) error {
 	approval, err := findApproval(ctx, a, id)
 	if err != nil {
 		return err

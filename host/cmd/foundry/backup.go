@@ -1,8 +1,11 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
+	"foundry/host/internal/app"
 	"foundry/host/internal/config"
 	"foundry/host/internal/store"
 )
@@ -14,17 +17,12 @@ func (c *cli) backupCommand() *cobra.Command {
 		Long: "Copy the journal to a new file, also while it is in use.\n" +
 			"To restore it, put the file into an empty data folder as " + store.FileName + ".",
 		Args: arguments(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			a, err := c.journal(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer a.Close()
-			if err := a.Store.Backup(cmd.Context(), config.Abs(a.Launch.Dir, args[0])); err != nil {
+		RunE: c.onStored(func(ctx context.Context, a *app.App, file string) error {
+			if err := a.Store.Backup(ctx, config.Abs(a.Launch.Dir, file)); err != nil {
 				return &exit{exitFailed, err}
 			}
-			c.note("Wrote %s.", args[0])
+			c.note("Wrote %s.", file)
 			return nil
-		},
+		}),
 	}
 }

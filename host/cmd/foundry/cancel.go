@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"foundry/host/internal/app"
 )
 
 func (c *cli) cancelCommand() *cobra.Command {
@@ -14,18 +17,11 @@ func (c *cli) cancelCommand() *cobra.Command {
 		Short:             "Stop a run, wherever it is running",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: c.completeRuns,
-		RunE:              func(cmd *cobra.Command, args []string) error { return c.cancel(cmd.Context(), args[0]) },
+		RunE:              c.onStored(c.cancel),
 	}
 }
 
-func (c *cli) cancel(ctx context.Context, id string) error {
-	ctx, stop := interruptible(ctx)
-	defer stop()
-	a, err := c.journal(ctx)
-	if err != nil {
-		return err
-	}
-	defer a.Close()
+func (c *cli) cancel(ctx context.Context, a *app.App, id string) error {
 	r, err := findRun(ctx, a, id)
 	// A live worker stops at its next heartbeat. The run of a dead one is ended
 	// here, once its lease has lapsed.
@@ -35,6 +31,7 @@ func (c *cli) cancel(ctx context.Context, id string) error {
 		}
 		if !r.Status.Final() {
 			time.Sleep(100 * time.Millisecond)
+			err = cmp.Or(err, context.Cause(ctx))
 		}
 	}
 	switch {

@@ -20,21 +20,14 @@ func (c *cli) resumeCommand() *cobra.Command {
 			"No finished call is repeated.",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: c.completeRuns,
-		RunE:              func(cmd *cobra.Command, args []string) error { return c.resume(cmd.Context(), args[0]) },
+		RunE:              c.onStored(c.resume),
 	}
 	cmd.Flags().BoolVar(&c.yes, "yes", false, "approve every tool call")
 	cmd.Flags().StringVar(&c.launch.Model, "model", "", "go on with the model `PROVIDER/NAME`, or a key under [models]")
 	return cmd
 }
 
-func (c *cli) resume(ctx context.Context, id string) error {
-	ctx, stop := interruptible(ctx)
-	defer stop()
-	a, err := c.journal(ctx)
-	if err != nil {
-		return err
-	}
-	defer a.Close()
+func (c *cli) resume(ctx context.Context, a *app.App, id string) error {
 	r, err := findRun(ctx, a, id)
 	if err == nil {
 		r, err = c.awaitLapse(ctx, a, r)

@@ -67,7 +67,7 @@ func (c *cli) serve(ctx context.Context, addr string, dev bool) error {
 		project.Launch.Model = app.Offline
 		c.note(offlineNotice)
 	}
-	service, err := c.openService(ctx, project)
+	service, err := c.openService(ctx, project, dev)
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,8 @@ func checkAddress(project *app.Project, addr string) (*net.TCPAddr, error) {
 	return bind, nil
 }
 
-func (c *cli) openService(ctx context.Context, project *app.Project) (*app.Service, error) {
+// openService asks about grants only for dev: serve must start with nobody there.
+func (c *cli) openService(ctx context.Context, project *app.Project, dev bool) (*app.Service, error) {
 	choices, err := project.Choices(ctx)
 	if err != nil {
 		return nil, err
@@ -123,10 +124,16 @@ func (c *cli) openService(ctx context.Context, project *app.Project) (*app.Servi
 	offered := map[*app.Plugin]bool{}
 	for _, choice := range choices {
 		for _, pl := range choice.Plugins {
-			if !offered[pl] {
-				offered[pl] = true
+			switch {
+			case offered[pl]:
+			case !dev:
 				c.noteUngranted(project, pl)
+			default:
+				if err := c.offerGrants(ctx, project, pl); err != nil {
+					return nil, err
+				}
 			}
+			offered[pl] = true
 		}
 	}
 	return app.OpenService(ctx, project)

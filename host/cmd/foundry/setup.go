@@ -67,6 +67,20 @@ func (c *cli) journal(ctx context.Context) (*app.App, error) {
 	return app.Open(ctx, project)
 }
 
+// onStored returns what a command runs that acts on one stored thing, named by its argument.
+func (c *cli) onStored(action func(ctx context.Context, a *app.App, arg string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		ctx, stop := interruptible(cmd.Context())
+		defer stop()
+		a, err := c.journal(ctx)
+		if err != nil {
+			return err
+		}
+		defer a.Close()
+		return action(ctx, a, args[0])
+	}
+}
+
 // interactive returns a reader of the terminal, or nil if nobody is there to ask.
 func (c *cli) interactive() *terminal.Reader {
 	if c.reader == nil && terminal.Is(c.stdin) && terminal.Is(c.stderr) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"foundry/host/internal/app"
 	"foundry/host/internal/event"
 	"foundry/host/internal/run"
 	"foundry/host/internal/terminal"
@@ -20,16 +21,11 @@ func (c *cli) showCommand() *cobra.Command {
 		Long:              "Show a stored run, step by step. RUN is its id, the start of that, or \"last\".\nWith --json, print its events, one to a line.",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: c.completeRuns,
-		RunE:              func(cmd *cobra.Command, args []string) error { return c.showRun(cmd.Context(), args[0]) },
+		RunE:              c.onStored(c.showRun),
 	}
 }
 
-func (c *cli) showRun(ctx context.Context, id string) error {
-	a, err := c.journal(ctx)
-	if err != nil {
-		return err
-	}
-	defer a.Close()
+func (c *cli) showRun(ctx context.Context, a *app.App, id string) error {
 	r, err := findRun(ctx, a, id)
 	if err != nil {
 		return err
