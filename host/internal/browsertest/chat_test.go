@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
 	"foundry/host/internal/model/modeltest"
@@ -102,6 +103,55 @@ func TestApproveAndDeny(t *testing.T) {
 	p.gone(".approval", "")
 	eval[bool](p, "history.back(); true")
 	p.see(".assistant", "was denied, so it did not run. The reason: too late")
+}
+
+func TestAllowAlwaysLastsUntilItIsRevoked(t *testing.T) {
+	s := newSite(t, puppet, "")
+	p := s.open("/chat/support")
+	p.say(`call refund {"id":"A"}`)
+	p.click(".approval button", "Allow always")
+	p.see(".run-footer", "cost")
+	p.say(`call refund {"id":"B"}`)
+	p.see(".assistant:not(.streaming)", "Refunded order B")
+	p.see(".standing", "refund")
+	p.audit(axeSource(t), "chat-standing")
+
+	p.click(".standing button", "")
+	p.gone(".standing", "")
+	p.gone(".composer button", "Stop")
+	p.say(`call refund {"id":"C"}`)
+	p.see(".approval pre", `"C"`)
+	p.click(".run-footer a", "Open the run")
+	p.see(".row", "refund allowed always by root, since revoked")
+}
+
+func TestFilesAreDroppedAndPasted(t *testing.T) {
+	s := newSite(t, puppet, "")
+	p := s.open("/chat/support")
+	p.see(".composer", "")
+	drag := input.DispatchDragEventParams{X: 800, Y: 200, Data: &input.DragData{
+		Items: []*input.DragDataItem{}, Files: []string{testenv.WriteFile(t, s.dir, "dropped.txt", "from a drop")}, DragOperationsMask: 1,
+	}}
+	for _, drag.Type = range []input.DispatchDragEventType{"dragEnter", "dragOver", "drop"} {
+		_, err := chromedp.Call(p.ctx, input.DispatchDragEvent, drag)
+		check(t, err)
+	}
+	p.see(".composer .chip", "dropped.txt")
+
+	// This is true if the paste is left to the browser.
+	const paste = `((types) => {
+		const clipboardData = new DataTransfer();
+		clipboardData.items.add(new File(["from a paste"], "pasted.txt"));
+		for (const type of types) clipboardData.setData(type, "cells");
+		return document.querySelector("textarea").dispatchEvent(new ClipboardEvent("paste", { clipboardData, cancelable: true }));
+	})`
+	expect(p, paste+`(["text/plain", "text/html"])`, true)
+	expect(p, paste+`([])`, false)
+	p.see(".composer .chip", "pasted.txt")
+	p.say("both")
+	p.see(".assistant", "from a drop")
+	p.see(".assistant", "from a paste")
+	p.gone(".composer .chip", "")
 }
 
 func TestStopAndRedirect(t *testing.T) {

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 
 	"foundry/host/internal/event"
+	"foundry/host/internal/model/modeltest"
 	"foundry/host/internal/run"
 	"foundry/host/internal/store"
 )
@@ -64,6 +66,50 @@ func TestTheWaterfallGoesInsideToolsAndSubagents(t *testing.T) {
 	p.click(".row", "turn 2")
 	p.see(".detail pre", "Look an order up before you say anything")
 	p.see(".detail summary", "Messages (4)")
+}
+
+// otherModel is the config of a model and of an agent that uses it, both named "other".
+func otherModel(t *testing.T, turn modeltest.Turn, keys string) string {
+	t.Helper()
+	model := modeltest.Func(t, func(modeltest.Request) modeltest.Turn { return turn })
+	return fmt.Sprintf(`
+[agents.other]
+prompt = "Listen."
+model = "other"
+
+[models.other]
+provider = "openai"
+model = "other"
+base_url = %q
+`, model.URL) + keys
+}
+
+func TestARetryAndAFallbackAreShown(t *testing.T) {
+	s := newSite(t, puppet, otherModel(t, modeltest.Turn{Status: 503, Text: "overloaded"}, "max_attempts = 2\nfallback = \"default\""))
+	r := s.api("/api/runs", object{"agent": "other", "message": "hang"})
+	p := s.open("/chat/other/" + r.ConversationID)
+	p.see(".run-footer", "openai/scripted took over")
+	p.click(".run-footer a", "Open the run")
+	p.see(".row[aria-level='2']", "retry")
+	p.see(".row[aria-level='1']", "to openai/scripted, after:")
+	p.click(".row.fault", "turn 1")
+	p.see(".detail .problem", "overloaded")
+	p.audit(axeSource(t), "run-fallback")
+}
+
+func TestACompactionIsShownWithWhatWasSentAfterIt(t *testing.T) {
+	const summary = "They said a word, often."
+	s := newSite(t, puppet, otherModel(t, modeltest.Turn{Text: summary}, "context_window = 9000\nmax_output_tokens = 100"))
+	first := s.api("/api/runs", object{"agent": "other", "message": strings.Repeat("word ", 3500)})
+	second := s.api("/api/runs", object{"conversationId": first.ConversationID, "message": strings.Repeat("more ", 2500)})
+	p := s.open("/runs/" + second.ID)
+	p.click(".row", "compaction")
+	p.see(".detail .boxed summary", "word word")
+	p.click(".row", "2 messages, from about")
+	p.see(".detail summary", "Summary")
+	p.click(".row", "turn 1")
+	p.see(".detail .boxed summary", summary)
+	p.gone(".detail .boxed summary", "word word")
 }
 
 func TestAToolIsCalledFromItsFormWithNoModel(t *testing.T) {
@@ -161,6 +207,9 @@ func (s *site) longRun(events int) string {
 	for i := range events {
 		line := event.LogLine{Origin: event.Origin{Plugin: "shop"}, Level: "info", Message: fmt.Sprintf("line %d of the log.", i+1)}
 		change.Events = append(change.Events, event.New(event.LogWritten, line))
+		if i%100 == 0 { // as in a real run, whose costs have all the digits of a double
+			change.Events = append(change.Events, event.New("plugin.shop.priced", object{"cost": 1.0 / 3}))
+		}
 	}
 	check(s.t, journal.Aside(context.Background(), id, &change))
 	return id
@@ -172,6 +221,25 @@ func TestALongRunDrawsOnlyTheRowsInView(t *testing.T) {
 	p.see(".pills button", "log 2,500")
 	p.wait(`(document.querySelector(".windowed").scrollTop = 1e9, ` + find(".row", "line 2500 of") + ")")
 	expect(p, `document.querySelectorAll(".row").length < 100`, true)
+}
+
+func TestTheSpineDoesNotWaitForTheEvents(t *testing.T) {
+	s := newSite(t, shopkeeper, "")
+	s.run("Where is my parcel?", "failed")
+	p := s.open("/runs")
+	p.see(".row-link", "parcel")
+	eval[bool](p, `{
+		const pass = fetch, held = new Promise((resolve) => window.release = resolve);
+		window.fetch = async (url, options) => (url.includes("rootRunId") && await held, pass(url, options));
+	} true`)
+	p.click(".row-link", "parcel")
+	p.see(".problem", "limit of 6 turns")
+	const phases = `[...document.querySelectorAll(".spine li")].map((phase) => phase.className).join()`
+	expect(p, phases, "completed,completed,failed,failed")
+	p.see(".spine", "6 turns")
+	eval[bool](p, "release(); true")
+	p.see(".spine", "6 model requests, 6 tool calls")
+	expect(p, phases, "completed,completed,failed,failed")
 }
 
 // BenchmarkRunOf50000Events times a run's page from the click to the first rows and to the

@@ -145,6 +145,8 @@ func TestEveryViewIsAccessibleAndFits(t *testing.T) {
 	view("plugin", "/plugins/shop?tool=refund", "form", "ticket")
 	testenv.WriteFile(t, s.dir, "shop.wasm", "not a module")
 	view("build-error", "/agents", ".problem", "last good build")
+	testenv.WriteFile(t, s.dir, "shop.wasm", testenv.GoPlugin(t, "./testdata/shop"))
+	p.gone(".problem", "last good build")
 	view("run-missing", "/runs/none", ".problem", "no such run")
 	for _, dialog := range [][2]string{{"n", "new-run"}, {"/", "palette"}, {"?", "keyboard"}} {
 		p.press(dialog[0])

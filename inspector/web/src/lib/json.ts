@@ -1,10 +1,13 @@
 const exact = JSON as JSON & { rawJSON?: (text: string) => unknown };
 
-const longNumber = /[:,[]\s*-?\d[\d.]{15}/;
+const longNumber = /[:,[]\s*(-?\d[\d.]{15}[\d.eE+-]*)/g;
+
+/** A reviver makes parsing many times slower, and most long numbers, such as costs, are doubles already. */
+const losesDigits = (text: string) => [...text.matchAll(longNumber)].some(([, source]) => source !== String(Number(source)));
 
 /** Parses JSON so that a number too long for a double is written out again with all its digits. */
 export function parse<T>(text: string): T {
-  if (!exact.rawJSON || !longNumber.test(text)) return JSON.parse(text);
+  if (!exact.rawJSON || !losesDigits(text)) return JSON.parse(text);
   return JSON.parse(text, (_key, value, context?: { source?: string }) => {
     const source = context?.source ?? "";
     return typeof value === "number" && source.length > 15 && source !== String(value) ? exact.rawJSON?.(source) : value;

@@ -27,7 +27,7 @@ export function RunTable({ runs }: { runs: Run[] }) {
               <Status status={run.status} />
             </td>
             <td>
-              <a class="row-link" href={href(["runs", run.id])} data-item>
+              <a class="row-link" href={href(["runs", run.id])} title={line(run.error ?? run.message)} data-item>
                 {line(run.message) || "(no text)"}
               </a>
               {run.status === "failed" && <span class="row-error wide">{line(run.error)}</span>}

@@ -167,7 +167,7 @@ export class Trace {
     if (e.type === "model.retry" && inside?.model) inside.model.text = "";
     const label = level ?? { http: "request", grant: "refused" }[e.category] ?? e.type.replace(/^(plugin|run|model)\./, "");
     const span = this.begin(e, kinds[e.category] ?? "dot", label, summary(e), inside);
-    span.end = span.start;
+    span.end = span.start + (e.type === "model.retry" ? (e.data.delayMs ?? 0) : 0);
     span.failed = isFault(e) || level === "error" || (e.category === "http" && Boolean(error));
     if (e.category !== "run") span.start -= durationMs;
   }
