@@ -113,7 +113,10 @@ func (a *App) Compose(c Choice) (*run.Agent, error) {
 		}
 		b.Plugins = append(b.Plugins, a.bound[pl])
 	}
-	b.Home, b.Plugins, b.Origin = a.bound[c.Home], a.withNative(b.Plugins), c
+	b.Home, b.Origin = a.bound[c.Home], c
+	if b.Plugins, err = a.withSources(c, b.Plugins); err != nil {
+		return nil, err
+	}
 	agent, err := run.Compose(b)
 	if err != nil {
 		return nil, err
@@ -137,11 +140,11 @@ func (a *App) Subagent(ctx context.Context, parent *run.Agent, name string) (*ru
 func (a *App) Agent(ctx context.Context, r run.Run, setup run.Setup) (*run.Agent, error) {
 	c := Choice{Name: r.Agent}
 	for _, b := range setup.Builds {
-		if b.Plugin == NativeID {
-			if a.system.Native == nil {
-				return nil, errors.New("the run uses the tools of a program that embeds Foundry; let that program go on with it")
-			}
-			continue
+		if b.Plugin == NativeID && a.system.Native == nil {
+			return nil, errors.New("the run uses the tools of a program that embeds Foundry; let that program go on with it")
+		}
+		if b.Hash == "" {
+			continue // not wasm: Compose mounts it again
 		}
 		pl, err := a.loadBuild(ctx, b, a.Store.Record)
 		if err != nil {

@@ -14,14 +14,14 @@ import (
 // neither a key that a config can have nor a path.
 const NativeID = "host:tools"
 
-// withNative adds the embedding program's tools, which every agent gets.
-func (a *App) withNative(plugins []*run.Plugin) []*run.Plugin {
+// nativeSource is the embedding program's tools, which every agent gets.
+func (a *App) nativeSource(Choice, []*run.Plugin) ([]*run.Plugin, error) {
 	if a.system.Native == nil {
-		return plugins
+		return nil, nil
 	}
 	native := *a.system.Native
 	native.Open = func() run.Session { return scrubbedSession{a.system.Native.Open(), a.scrubber} }
-	return append(plugins, &native)
+	return []*run.Plugin{&native}, nil
 }
 
 // scrubbedSession keeps secrets out of the results of code that can read the environment.

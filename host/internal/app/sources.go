@@ -1,0 +1,26 @@
+package app
+
+import "foundry/host/internal/run"
+
+// source returns the tools of one kind other than wasm that an agent has, given what is
+// mounted so far. It is called with a.mu held. What it returns has no module, so a run
+// that is taken up gets it as today's config has it.
+type source func(c Choice, mounted []*run.Plugin) ([]*run.Plugin, error)
+
+func (a *App) sources() []source {
+	return []source{
+		a.nativeSource,
+	}
+}
+
+// withSources adds an agent's other sources of tools to its wasm plugins.
+func (a *App) withSources(c Choice, mounted []*run.Plugin) ([]*run.Plugin, error) {
+	for _, source := range a.sources() {
+		more, err := source(c, mounted)
+		if err != nil {
+			return nil, err
+		}
+		mounted = append(mounted, more...)
+	}
+	return mounted, nil
+}
