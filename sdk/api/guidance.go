@@ -1,0 +1,199 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Guidance declares an agent's goals, facts and forms. The host keeps their state,
+// for the plugin that defines the agent, and gives the model its tools.
+type Guidance struct {
+	// Scope is conversation, the default, or instance.
+	Scope Scope `json:"scope,omitempty"`
+	// Programs are alternatives. The first that assembly keeps starts, where none is saved.
+	Programs []GoalProgram `json:"programs,omitempty"`
+	Facts    bool          `json:"facts,omitempty"`
+	Forms    []Form        `json:"forms,omitempty"`
+	// Preparer needs Facts.
+	Preparer *Preparer `json:"preparer,omitempty"`
+	// Sharing is what the agent's other plugins may do. By default, nothing.
+	Sharing Sharing `json:"sharing,omitempty"`
+}
+
+// Sharing opens guidance to the other plugins of its agent.
+type Sharing string
+
+// The degrees of sharing.
+const (
+	ShareRead  Sharing = "read"
+	ShareWrite Sharing = "write"
+)
+
+// The names in [Assembly.Guidance]. Those of a program and a form are prefixes.
+const (
+	PartProgram  = "goals:"
+	PartFacts    = "facts"
+	PartForm     = "form:"
+	PartPreparer = "preparer"
+)
+
+// Preparer is the agent that proposes claims. It sees the facts and what is still
+// open, and has neither the conversation nor tools.
+type Preparer struct {
+	// Prompt is added to the host's instructions.
+	Prompt string `json:"prompt,omitempty"`
+	// Model is the key of a configured model to prefer over the run's.
+	Model string `json:"model,omitempty"`
+}
+
+// KindGuidance is the call of a hook of goals or forms: a [GuidanceHook] in, a
+// [GuidanceOutcome] out. Its name is the agent's, and its call id is the effect's key.
+const KindGuidance Kind = "guidance"
+
+// The operations on guidance. Each takes its request in the Data of a [HostCall].
+const (
+	OpGoalsGet    Op = "goals.get"    // nothing; a [GoalsState]
+	OpGoalsUpdate Op = "goals.update" // a [GoalsUpdate]; a [GoalsState]
+	OpGoalsRevise Op = "goals.revise" // a [GoalsRevision]; a [GoalsState]
+	OpFactsList   Op = "facts.list"   // a [FactQuery]; a [FactPage]
+	OpFactsGet    Op = "facts.get"    // a [FactRef], whose revision 0 is the latest; a [Fact]
+	OpFactsRecord Op = "facts.record" // a [FactRecord]; a [Fact]
+	OpFactsVerify Op = "facts.verify" // a [FactVerification]; a [Fact]
+	OpFormsGet    Op = "forms.get"    // a [FormUpdate], of which only Form is read; a [FormState]
+	OpFormsUpdate Op = "forms.update" // a [FormUpdate]; a [FormState]
+)
+
+// HookKind says what has become true.
+type HookKind string
+
+// The kinds of hook.
+const (
+	HookGoalEntered   HookKind = "goal.entered"
+	HookGoalCompleted HookKind = "goal.completed"
+	HookFieldFilled   HookKind = "field.filled"
+	HookStepCompleted HookKind = "step.completed"
+	HookCheckpoint    HookKind = "checkpoint"
+	HookFormCompleted HookKind = "form.completed"
+)
+
+// Effect is a call of a hook that is owed.
+type Effect struct {
+	// Key is the same at every attempt, and is no other effect's.
+	Key  string   `json:"key"`
+	Hook HookKind `json:"hook"`
+	Form string   `json:"form,omitempty"`
+	// Target is the goal's key, the field's or step's id, or the checkpoint's name.
+	Target string `json:"target,omitempty"`
+	// Attempts counts those that have failed.
+	Attempts int `json:"attempts,omitempty"`
+}
+
+// GuidanceHook is the input of a hook. But for Attempts, it is the same at every attempt.
+type GuidanceHook struct {
+	Effect
+	// Program and Goals are set for a hook of goals.
+	Program string      `json:"program,omitempty"`
+	Goals   *GoalsState `json:"goals,omitempty"`
+	// Round counts the starts of the form, and Answers are those that apply.
+	Round   int                        `json:"round,omitempty"`
+	Answers map[string]json.RawMessage `json:"answers,omitempty"`
+}
+
+// GuidanceOutcome is what a hook decides. An error is no outcome: the hook is called again.
+type GuidanceOutcome struct {
+	// HideTools and ShowTools, from a hook of goals, change what the model is offered
+	// from now on. No tool is shown that assembly has left out.
+	HideTools []string `json:"hideTools,omitempty"`
+	ShowTools []string `json:"showTools,omitempty"`
+
+	// Patch sets answers, and retracts those that have no value. It passes over
+	// an answer that has changed since the hook's input was taken.
+	Patch []Answer `json:"patch,omitempty"`
+	// Fail is a problem for the model to put right. From a blocking checkpoint it
+	// also keeps the form from completing, until the checkpoint passes.
+	Fail string `json:"fail,omitempty"`
+	// Jump is the step whose questions come next.
+	Jump string `json:"jump,omitempty"`
+	// Complete completes the form, whatever is unanswered.
+	Complete bool `json:"complete,omitempty"`
+	// End abandons the form, for this reason.
+	End string `json:"end,omitempty"`
+}
+
+// GuidanceSummary is counts and states. It holds no answer, no note and no fact's text.
+type GuidanceSummary struct {
+	// Scope is absent for an agent that has no guidance.
+	Scope Scope `json:"scope,omitempty"`
+	// Changes counts the entries of the history.
+	Changes int           `json:"changes"`
+	Goals   *GoalsSummary `json:"goals,omitempty"`
+	Facts   *FactsSummary `json:"facts,omitempty"`
+	// Forms are those that have been started.
+	Forms          []FormSummary `json:"forms"`
+	PendingEffects []Effect      `json:"pendingEffects"`
+	// FailedEffects have used up their attempts.
+	FailedEffects []Effect `json:"failedEffects"`
+}
+
+// GoalsSummary is the progress of a program.
+type GoalsSummary struct {
+	Program string        `json:"program"`
+	Version int64         `json:"version"`
+	Goals   []GoalSummary `json:"goals"`
+}
+
+// GoalSummary counts a goal's live items by their status.
+type GoalSummary struct {
+	Key string `json:"key"`
+	// Title is the manifest's, and absent for a goal that a revision has added.
+	Title    string     `json:"title,omitempty"`
+	Status   GoalStatus `json:"status"`
+	Pending  int        `json:"pending"`
+	Done     int        `json:"done"`
+	Deferred int        `json:"deferred"`
+	Declined int        `json:"declined"`
+}
+
+// FactsSummary counts facts, and the claims that stand.
+type FactsSummary struct {
+	Facts    int `json:"facts"`
+	Verified int `json:"verified"`
+	Claims   int `json:"claims"`
+	// Review counts those of the claims whose fact has been corrected.
+	Review int `json:"review"`
+}
+
+// FormSummary counts a form's fields.
+type FormSummary struct {
+	Form    string     `json:"form"`
+	Title   string     `json:"title,omitempty"`
+	Status  FormStatus `json:"status"`
+	Version int64      `json:"version"`
+	Step    string     `json:"step,omitempty"`
+	// Answered and Missing count fields that apply; Missing only the required ones.
+	Answered int `json:"answered"`
+	Missing  int `json:"missing"`
+	Held     int `json:"held"`
+	// Problems counts the hooks whose last word was a failure.
+	Problems int `json:"problems"`
+}
+
+// Author says who made a change.
+type Author struct {
+	Kind AuthorKind `json:"kind"`
+	// Name is that of the plugin, or of the API's caller.
+	Name string    `json:"name,omitempty"`
+	At   time.Time `json:"at"`
+}
+
+// AuthorKind says how far an [Author] is trusted: only a plugin and an API caller verify.
+type AuthorKind string
+
+// The kinds of author. The host starts the declared program.
+const (
+	ByModel    AuthorKind = "model"
+	ByPreparer AuthorKind = "preparer"
+	ByPlugin   AuthorKind = "plugin"
+	ByAPI      AuthorKind = "api"
+	ByHost     AuthorKind = "host"
+)
