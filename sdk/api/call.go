@@ -127,6 +127,8 @@ type Assembly struct {
 	Model            string   `json:"model"`
 	Tools            []string `json:"tools"`
 	ContextProviders []string `json:"contextProviders"`
+	// Guidance names the parts of the agent's [Guidance], as [PartFacts] and the like do.
+	Guidance []string `json:"guidance,omitzero"`
 }
 
 // ContextRequest is the input of a context provider.

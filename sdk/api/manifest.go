@@ -50,6 +50,8 @@ type Agent struct {
 	CompactionPrompt string `json:"compactionPrompt,omitempty"`
 	// MaxTurns lowers the host's limit on model requests in one run.
 	MaxTurns int `json:"maxTurns,omitempty"`
+	// Guidance declares the agent's goals, facts and forms.
+	Guidance *Guidance `json:"guidance,omitempty"`
 	// Assemble asks for a call of kind "assemble" at the start of each run.
 	Assemble bool `json:"assemble,omitempty"`
 }
