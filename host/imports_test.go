@@ -55,7 +55,7 @@ func TestImportsGoOneWay(t *testing.T) {
 	wasm := []string{"github.com/tetratelabs", "github.com/extism"}
 	sql := []string{"database/sql", "modernc.org/sqlite", "github.com/jackc", "github.com/pressly/goose"}
 	javaScript := []string{"github.com/dop251"}
-	onlyImporter := map[string][]string{internal + "plugin": wasm, internal + "store": sql, "foundry/scripting": javaScript}
+	onlyImporter := map[string][]string{internal + "plugin": wasm, internal + "store": sql, internal + "mcp": {"github.com/modelcontextprotocol"}, "foundry/scripting": javaScript}
 	neverReaches := map[string][]string{
 		internal + "loop":   slices.Concat(wasm, sql, javaScript, []string{"net/http", internal + "run", internal + "event"}),
 		internal + "run":    slices.Concat(wasm, sql, javaScript, []string{"net/http", internal + "model", internal + "config"}),

@@ -78,7 +78,7 @@ func (c *cli) main(args []string) int {
 	root.AddCommand(
 		c.runCommand(), c.callCommand(), c.inspectCommand(), c.runsCommand(), c.showCommand(),
 		c.approveCommand(), c.denyCommand(), c.cancelCommand(), c.resumeCommand(),
-		c.devCommand(), c.serveCommand(), c.tokenCommand(), c.backupCommand(), c.versionCommand(),
+		c.devCommand(), c.serveCommand(), c.mcpCommand(), c.tokenCommand(), c.backupCommand(), c.versionCommand(),
 	)
 	root.SetArgs(args)
 	root.SetIn(c.stdin)

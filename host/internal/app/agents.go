@@ -24,10 +24,14 @@ type Choice struct {
 	// Home is the plugin that defines the agent, if one does.
 	Home    *Plugin
 	Plugins []*Plugin
+	// Bare is set for calls that no model makes, which need no MCP server.
+	Bare bool
 }
 
-// Direct returns the plain agent around one plugin, for calls that no model makes.
-func Direct(pl *Plugin) Choice { return Choice{Name: defaultAgent, Plugins: []*Plugin{pl}} }
+// Direct returns the plain agent around some plugins, for calls that no model makes.
+func Direct(plugins ...*Plugin) Choice {
+	return Choice{Name: defaultAgent, Plugins: plugins, Bare: true}
+}
 
 // Choose finds the agent with this name, or the only one. It loads no more than it must.
 func (p *Project) Choose(ctx context.Context, name string) (Choice, error) {
@@ -115,6 +119,8 @@ func (p *Project) Choices(ctx context.Context) ([]Choice, error) {
 		return choices, nil
 	case len(plugins) > 0 || p.system.Native != nil:
 		return []Choice{{Name: defaultAgent, Plugins: plugins}}, nil
+	case len(p.Config.MCP) > 0:
+		return nil, fmt.Errorf("%w; an MCP server needs an agent, such as [agents.default] with mcp = [%q]", ErrNoAgent, slices.Min(slices.Collect(maps.Keys(p.Config.MCP))))
 	default:
 		return nil, ErrNoAgent
 	}

@@ -27,12 +27,13 @@ type App struct {
 	// scrubber knows every secret and key of the process, and is nil when there is none.
 	scrubber *grant.Scrubber
 
-	mu        sync.Mutex
-	models    map[string]loop.Model
-	bound     map[*Plugin]*run.Plugin
-	agents    map[string]*run.Agent
-	listeners []netip.AddrPort
-	release   []func()
+	mu         sync.Mutex
+	models     map[string]loop.Model
+	bound      map[*Plugin]*run.Plugin
+	agents     map[string]*run.Agent
+	mcpServers map[string]*MCPServer
+	listeners  []netip.AddrPort
+	release    []func()
 }
 
 // Open opens the project's journal. Closing the app closes the project too.
@@ -50,6 +51,7 @@ func Open(ctx context.Context, p *Project) (*App, error) {
 	a := &App{
 		Project: p, Store: journal, scrubber: p.newScrubber(),
 		models: map[string]loop.Model{}, bound: map[*Plugin]*run.Plugin{}, agents: map[string]*run.Agent{},
+		mcpServers: map[string]*MCPServer{},
 	}
 	a.listeners, a.Redactor.Fields = p.usualAddresses(), p.Config.Redact.Fields
 	for _, pattern := range p.Config.Redact.Patterns {
@@ -138,7 +140,7 @@ func (a *App) Subagent(ctx context.Context, parent *run.Agent, name string) (*ru
 
 // Agent implements [run.Catalog]. The builds are the run's, and the grants today's.
 func (a *App) Agent(ctx context.Context, r run.Run, setup run.Setup) (*run.Agent, error) {
-	c := Choice{Name: r.Agent}
+	c := Choice{Name: r.Agent, Bare: setup.Call != nil}
 	for _, b := range setup.Builds {
 		if b.Plugin == NativeID && a.system.Native == nil {
 			return nil, errors.New("the run uses the tools of a program that embeds Foundry; let that program go on with it")

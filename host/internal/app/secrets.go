@@ -23,6 +23,9 @@ func (p *Project) allSecrets() []string {
 	for _, entry := range p.Config.Plugins {
 		names = append(names, secretNames(entry.Grants)...)
 	}
+	for _, server := range p.Config.MCP {
+		names = append(names, server.SecretNames()...)
+	}
 	for _, g := range p.Launch.Consented {
 		names = append(names, secretNames(g)...)
 	}

@@ -63,6 +63,9 @@ func (f *File) check() error {
 			return f.Errorf([]string{"secrets", name}, "secret %q needs either env or file", name)
 		}
 	}
+	if err := f.checkMCP(); err != nil {
+		return err
+	}
 	if err := f.checkSpending(); err != nil {
 		return err
 	}

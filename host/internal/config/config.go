@@ -26,13 +26,14 @@ const maxFileBytes = 1 << 20
 // File is a foundry.toml. Relative paths in it have been made absolute.
 type File struct {
 	// Path is empty when there is no file.
-	Path    string            `toml:"-"`
-	Models  map[string]Model  `toml:"models"`
-	Plugins map[string]Plugin `toml:"plugins"`
-	Agents  map[string]Agent  `toml:"agents"`
-	Secrets map[string]Secret `toml:"secrets"`
-	Limits  Limits            `toml:"limits"`
-	Budget  Budget            `toml:"budget"`
+	Path    string               `toml:"-"`
+	Models  map[string]Model     `toml:"models"`
+	Plugins map[string]Plugin    `toml:"plugins"`
+	Agents  map[string]Agent     `toml:"agents"`
+	Secrets map[string]Secret    `toml:"secrets"`
+	MCP     map[string]MCPServer `toml:"mcp"`
+	Limits  Limits               `toml:"limits"`
+	Budget  Budget               `toml:"budget"`
 
 	Server    Server    `toml:"server"`
 	Redact    Redact    `toml:"redact"`
@@ -98,6 +99,8 @@ type Agent struct {
 	Plugins     []string `toml:"plugins"`
 	MaxTurns    int      `toml:"max_turns"`
 	Subagents   []string `toml:"subagents"`
+	// MCP lists keys under [mcp].
+	MCP []string `toml:"mcp"`
 	// Skills are folders.
 	Skills           []string `toml:"skills"`
 	CompactionPrompt string   `toml:"compaction_prompt"`

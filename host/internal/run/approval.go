@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"foundry/host/internal/event"
@@ -96,6 +97,10 @@ type Decision struct {
 // Approver decides on the spot, for a run whose user is at hand. Without one, a
 // run waits.
 type Approver func(ctx context.Context, a Approval) (Decision, error)
+
+// ErrUndecided is the answer of an [Approver] that leaves the decision to whoever makes
+// it through the store. The run keeps its worker meanwhile.
+var ErrUndecided = errors.New("the decision is left to another")
 
 // Approvals stores approvals and their decisions.
 type Approvals interface {

@@ -177,6 +177,9 @@ func (w *worker) askApprover(ctx context.Context, a Approval) error {
 		return err
 	}
 	decision, err := w.tree.approver(ctx, a)
+	if errors.Is(err, ErrUndecided) {
+		return nil
+	}
 	if err != nil {
 		return err
 	}

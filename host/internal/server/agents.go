@@ -21,6 +21,8 @@ type Agent struct {
 	Model       string   `json:"model,omitempty"`
 	Plugins     []string `json:"plugins,omitempty"`
 	Tools       []Tool   `json:"tools,omitempty"`
+	// MCP lists the servers that it mounts. Their tools are also among Tools, with a server's name as the plugin.
+	MCP []app.MCPServer `json:"mcp,omitempty"`
 }
 
 // Tool is a tool as an agent has it, before assembly.
@@ -103,7 +105,7 @@ func (s *Server) describeAgents(c access.Caller) ([]Agent, error) {
 		def := composed.Definition
 		agent := Agent{Name: def.Name, Description: def.Description}
 		if c.Owner == "" {
-			agent.Prompt, agent.Tools = def.Prompt, describeTools(composed)
+			agent.Prompt, agent.Tools, agent.MCP = def.Prompt, describeTools(composed), s.MCPServersOf(composed)
 			_, agent.Model, _ = s.Model(def.Model) // none, if assembly must choose
 			for _, p := range composed.Plugins {
 				agent.Plugins = append(agent.Plugins, p.Name)

@@ -63,6 +63,7 @@ func New(service *app.Service, opts Options) *Server {
 	s.eventRoutes()
 	s.tokenRoutes()
 	s.chatRoutes()
+	s.mcpRoutes()
 	s.inspectorRoutes()
 	s.metaRoutes()
 	return s
