@@ -25,6 +25,7 @@ const (
 
 // GuestCall is one entry into a plugin, with what the plugin asked of the host.
 type GuestCall struct {
+	CallID    string    `json:"callId"`
 	Plugin    string    `json:"plugin"`
 	Module    string    `json:"module"`
 	Kind      string    `json:"kind"`
@@ -49,9 +50,12 @@ type HostStep struct {
 // storedCall, storedStep and storedBody are what is read of a plugin.call record.
 type (
 	storedCall struct {
-		Plugin, Module    string
-		Birth             *struct{}
-		Call              struct{ Kind string }
+		Plugin, Module string
+		Birth          *struct{}
+		Call           struct {
+			Kind string
+			Run  struct{ CallID string }
+		}
 		Time, MemoryBytes int64
 		Earlier           []string
 		Steps             []storedStep
@@ -65,10 +69,10 @@ type (
 	storedBody struct{ Text, Hash string }
 )
 
-// GuestCalls returns each entry into a plugin that a call made: an approval check,
+// GuestCalls returns each entry into a plugin that some calls made: an approval check,
 // the call itself, and any repeat after a crash.
-func (a *App) GuestCalls(ctx context.Context, runID, callID string) ([]GuestCall, error) {
-	bodies, err := a.Store.CallRecords(ctx, runID, plugin.RecordCall, callID)
+func (a *App) GuestCalls(ctx context.Context, runID string, callIDs []string) ([]GuestCall, error) {
+	bodies, err := a.Store.CallRecords(ctx, runID, plugin.RecordCall, callIDs)
 	if err != nil {
 		return nil, err
 	}
@@ -87,8 +91,8 @@ func (a *App) guestCall(ctx context.Context, body []byte) (GuestCall, error) {
 		return GuestCall{}, err
 	}
 	call := GuestCall{
-		Plugin: stored.Plugin, Module: stored.Module, Kind: stored.Call.Kind, StartedAt: time.Unix(0, stored.Time).UTC(),
-		Fresh: stored.Birth != nil, MemoryBytes: stored.MemoryBytes, Steps: []HostStep{},
+		CallID: stored.Call.Run.CallID, Plugin: stored.Plugin, Module: stored.Module, Kind: stored.Call.Kind,
+		StartedAt: time.Unix(0, stored.Time).UTC(), Fresh: stored.Birth != nil, MemoryBytes: stored.MemoryBytes, Steps: []HostStep{},
 	}
 	if call.Cut = len(stored.Earlier) > 0; call.Cut {
 		stored.Steps = nil

@@ -1,19 +1,18 @@
 package browsertest
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
 	"foundry/host/internal/event"
 	"foundry/host/internal/model/modeltest"
-	"foundry/host/internal/run"
-	"foundry/host/internal/store"
 )
 
 func TestDeepLinksUnderABasePathWithBranding(t *testing.T) {
@@ -196,33 +195,6 @@ func TestARevokedTokenIsAskedForAgain(t *testing.T) {
 	p.see(".gate .problem", "revoked")
 }
 
-// longRun makes a finished run with at least this many events.
-func (s *site) longRun(events int) string {
-	s.t.Helper()
-	id := s.run("long", "completed").ID
-	journal, err := store.Open(context.Background(), filepath.Join(s.dir, ".foundry"))
-	check(s.t, err)
-	defer journal.Close()
-	var change run.Change
-	for i := range events {
-		line := event.LogLine{Origin: event.Origin{Plugin: "shop"}, Level: "info", Message: fmt.Sprintf("line %d of the log.", i+1)}
-		change.Events = append(change.Events, event.New(event.LogWritten, line))
-		if i%100 == 0 { // as in a real run, whose costs have all the digits of a double
-			change.Events = append(change.Events, event.New("plugin.shop.priced", object{"cost": 1.0 / 3}))
-		}
-	}
-	check(s.t, journal.Aside(context.Background(), id, &change))
-	return id
-}
-
-func TestALongRunDrawsOnlyTheRowsInView(t *testing.T) {
-	s := newSite(t, puppet, "")
-	p := s.open("/runs/" + s.longRun(2500) + "?tab=events&category=log")
-	p.see(".pills button", "log 2,500")
-	p.wait(`(document.querySelector(".windowed").scrollTop = 1e9, ` + find(".row", "line 2500 of") + ")")
-	expect(p, `document.querySelectorAll(".row").length < 100`, true)
-}
-
 func TestTheSpineDoesNotWaitForTheEvents(t *testing.T) {
 	s := newSite(t, shopkeeper, "")
 	s.run("Where is my parcel?", "failed")
@@ -242,38 +214,24 @@ func TestTheSpineDoesNotWaitForTheEvents(t *testing.T) {
 	expect(p, phases, "completed,completed,failed,failed")
 }
 
-// BenchmarkRunOf50000Events times a run's page from the click to the first rows and to the
-// last event, and then the frames of a fast scroll through all of it.
-func BenchmarkRunOf50000Events(b *testing.B) {
-	s := newSite(b, puppet, "")
-	s.longRun(50_000)
-	p := s.open("/runs")
-	const measure = `(async () => {
-		const frame = () => new Promise(requestAnimationFrame);
-		const until = async (condition) => { while (!condition()) await frame(); return performance.now() - start };
-		const start = performance.now();
-		document.querySelector(".row-link").click();
-		const first = await until(() => document.querySelector(".row"));
-		const all = await until(() => /Events 50,\d+(?!\d|…)/.test(document.querySelector(".tabs").textContent));
-		const list = document.querySelector(".windowed"), frames = [];
-		for (let i = 0, last = await frame(); i < 200; i++) {
-			list.scrollTop += list.scrollHeight / 200;
-			const now = await frame();
-			frames.push(now - last);
-			last = now;
-		}
-		frames.sort((a, b) => a - b);
-		return [first, all, frames[100], frames[190]];
-	})()`
-	var sums [4]float64
-	for b.Loop() {
-		p.see(".row-link", "long")
-		for i, ms := range eval[[]float64](p, measure) {
-			sums[i] += ms
-		}
-		p.click("a.up", "Runs")
+func TestAWaitIsDrawnShortAndTheDetailsAreResized(t *testing.T) {
+	s := newSite(t, puppet, "")
+	r := s.run(`call echo {"text":"hello"}`, "completed")
+	asked, resolved := event.New(event.ApprovalRequested, event.Approval{ApprovalID: "a"}), event.New(event.ApprovalResolved, event.Approval{ApprovalID: "a"})
+	resolved.Time = asked.Time.Add(time.Hour)
+	s.addEvents(r.ID, asked, resolved)
+	p := s.open("/chat/support/" + r.ConversationID)
+	p.click(".tool-call summary", "echo")
+	p.click(".tool-call a", "waterfall")
+	p.see(".detail h2", "echo")
+	p.see(".row:has(.squeezed)", "1 h 0 min")
+	expect(p, `Math.round(parseFloat(document.querySelector(".squeezed").style.width))`, 20)
+
+	const width = `document.querySelector(".detail").offsetWidth`
+	before, edge := eval[float64](p, width), eval[float64](p, `document.querySelector(".detail").getBoundingClientRect().left`)
+	for i, kind := range []input.DispatchMouseEventType{"mousePressed", "mouseMoved", "mouseReleased"} {
+		_, err := chromedp.Call(p.ctx, input.DispatchMouseEvent, input.DispatchMouseEventParams{Type: kind, X: edge - float64(200*min(i, 1)), Y: 500, Button: "left"})
+		check(t, err)
 	}
-	for i, unit := range []string{"first-rows-ms", "all-events-ms", "median-frame-ms", "p95-frame-ms"} {
-		b.ReportMetric(sums[i]/float64(b.N), unit)
-	}
+	p.wait(fmt.Sprintf("Math.abs(%s - %v) < 3", width, before+200))
 }

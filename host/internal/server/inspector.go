@@ -39,7 +39,7 @@ type RunSetup struct {
 	Plugin      string          `json:"plugin,omitempty" doc:"The plugin of that call."`
 }
 
-// GuestCalls are the entries into a plugin that one tool call made.
+// GuestCalls are the entries into a plugin that tool calls made.
 type GuestCalls struct {
 	Calls []app.GuestCall `json:"calls"`
 }
@@ -58,7 +58,7 @@ type requestInput struct {
 
 type guestCallsInput struct {
 	ByID
-	CallID string `path:"callId" maxLength:"128"`
+	CallIDs []string `path:"callId" maxItems:"50" doc:"One, or several joined by commas."`
 }
 
 // frontPage answers every GET outside the API.
@@ -70,6 +70,7 @@ func frontPage(f *config.File) http.Handler {
 // inspectorRoutes look inside runs. Records hold prompts and settings, so they are not for owners.
 func (s *Server) inspectorRoutes() {
 	s.front = frontPage(s.Config)
+	s.outlineRoutes()
 	handle(s, route{pattern: "GET /api/me", id: "getIdentity", summary: "Say who the caller is, and what they may do", role: access.Read, owners: true}, s.identity)
 	handle(s, route{pattern: "GET /api/conversations/{id}/totals", id: "getTotals", summary: "Sum a conversation's turns, tokens and cost", role: access.Read, owners: true}, s.totals)
 	handle(s, route{pattern: "GET /api/runs/{id}/setup", id: "getRunSetup", summary: "Get what a run was started with", role: access.Read}, s.runSetup)
@@ -85,7 +86,7 @@ func (s *Server) inspectorRoutes() {
 	handle(s, route{pattern: "GET /api/runs/{id}/calls/{callId}", id: "getGuestCalls", summary: "Get what a plugin asked of the host during a tool call", role: access.Read},
 		func(ctx context.Context, c access.Caller, in *guestCallsInput) (out GuestCalls, err error) {
 			if _, err = s.run(ctx, c, in.ID); err == nil {
-				out.Calls, err = s.GuestCalls(ctx, in.ID, in.CallID)
+				out.Calls, err = s.GuestCalls(ctx, in.ID, in.CallIDs)
 			}
 			return out, err
 		})

@@ -1,6 +1,10 @@
 package store
 
-import "context"
+import (
+	"context"
+
+	"foundry/host/internal/event"
+)
 
 const selectRunRecord = `SELECT b.body FROM run_records r JOIN records b ON b.hash = r.hash WHERE r.run_id = $1 AND r.kind = $2`
 
@@ -10,11 +14,11 @@ func (s *Store) RunRecord(_ context.Context, runID, kind, hash string) ([]byte, 
 }
 
 // CallRecords returns, in order, the bodies of a run's records of one kind that
-// hold a call with this id.
-func (s *Store) CallRecords(_ context.Context, runID, kind, callID string) ([][]byte, error) {
+// hold a call with one of these ids. It reads them all, so ask for many at once.
+func (s *Store) CallRecords(_ context.Context, runID, kind string, callIDs []string) ([][]byte, error) {
 	return list(s.read, scanValue[[]byte], selectRunRecord+`
-		AND CASE r.kind WHEN $2 THEN json_extract(CAST(b.body AS TEXT), '$.call.run.callId') END = $3
-		ORDER BY r.number LIMIT 100`, runID, kind, callID)
+		AND CASE r.kind WHEN $2 THEN json_extract(CAST(b.body AS TEXT), '$.call.run.callId') END IN (SELECT value FROM json_each($3))
+		ORDER BY r.number LIMIT $4`, runID, kind, string(event.Marshal(callIDs)), 100*len(callIDs))
 }
 
 // searchRuns keeps the runs whose id, agent, message, output or error holds a text,

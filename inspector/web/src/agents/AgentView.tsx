@@ -10,15 +10,16 @@ import { Icon } from "../ui/Icon";
 import { Page } from "../ui/Page";
 import { Pending } from "../ui/Pending";
 import { Section } from "../ui/Section";
+import { Abilities } from "./Abilities";
 import { BuildErrors } from "./BuildErrors";
 import { InstanceTable } from "./InstanceTable";
 import { PluginLinks } from "./PluginLinks";
-import { ToolList } from "./ToolList";
 
 export function AgentView({ name }: { name: string }) {
   const { data: agent, error } = useQuery<Agent>(href(["api", "agents", name]), reloadable);
   const instances = useInstances().data?.instances.filter((i) => i.agent === name) ?? [];
-  const loaded = usePlugins().data?.plugins.map((p) => p.name) ?? [];
+  const plugins = usePlugins().data?.plugins ?? [];
+  const loaded = plugins.map((p) => p.name);
   const actions = agent && (
     <>
       <a class="button" href={href(["runs"], { agent: name })}>
@@ -53,7 +54,7 @@ export function AgentView({ name }: { name: string }) {
               <Code what="the prompt" text={agent.prompt} verbatim />
             </Section>
           )}
-          <ToolList tools={agent.tools ?? []} callable={loaded} />
+          <Abilities tools={agent.tools ?? []} plugins={plugins.filter((p) => agent.plugins?.includes(p.name))} />
           <Section title="Instances">
             <InstanceTable instances={instances} />
           </Section>

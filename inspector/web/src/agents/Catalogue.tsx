@@ -57,7 +57,10 @@ export function Catalogue() {
                       {p.name}
                     </a>
                   </td>
-                  <td class="muted">{p.manifest.description}</td>
+                  <td class="muted">
+                    {p.lacking.length > 0 && <span class="tag warn">{p.lacking.length} not granted</span>}{" "}
+                    {p.manifest.description}
+                  </td>
                   <td class="wide muted">{p.manifest.tools?.length ?? 0}</td>
                   <td class="wide muted">{p.asked.length ? plural(p.asked.length, "permission") : "nothing"}</td>
                   <td class="wide">

@@ -1,6 +1,6 @@
 import type { Grants, Plugin } from "../api/types";
 
-type Line = { kind: string; target?: string; note?: string };
+type Line = { kind: string; target?: string; note?: string; lacking?: boolean };
 
 function grantLines(g: Grants): Line[] {
   const folders = (kind: "read" | "write") =>
@@ -25,9 +25,10 @@ function column(title: string, lines: Line[], none: string) {
     <div class="card padded">
       <h3>{title}</h3>
       {lines.length === 0 && <p class="muted">{none}</p>}
-      {lines.map(({ kind, target, note }) => (
+      {lines.map(({ kind, target, note, lacking }) => (
         <p key={`${kind} ${target} ${note}`} class="permission">
-          <span class="tag">{kind}</span> <span class="mono">{target}</span> <span class="muted">{note}</span>
+          <span class="tag">{kind}</span> <span class="mono">{target}</span> <span class="muted">{note}</span>{" "}
+          {lacking && <span class="tag warn">not granted</span>}
         </p>
       ))}
     </div>
@@ -37,6 +38,7 @@ function column(title: string, lines: Line[], none: string) {
 export function Permissions({ plugin }: { plugin: Plugin }) {
   const asked = plugin.asked.map((p) => ({
     ...p,
+    lacking: plugin.lacking.some((other) => other.kind === p.kind && other.target === p.target),
     note: [p.hosts && `For ${p.hosts.join(", ")}.`, p.reason].filter(Boolean).join(" "),
   }));
   return (

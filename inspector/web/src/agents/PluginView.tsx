@@ -12,7 +12,7 @@ import { BuildErrors } from "./BuildErrors";
 import { Permissions } from "./Permissions";
 import { ToolList } from "./ToolList";
 
-function toolsOf({ name, manifest }: Plugin): Tool[] {
+export function toolsOf({ name, manifest }: Plugin): Tool[] {
   return (manifest.tools ?? []).map((t) => ({
     ...t,
     plugin: name,
@@ -47,6 +47,9 @@ export function PluginView({ name }: { name: string }) {
                 Agents: names(plugin.manifest.agents),
                 Context: names(plugin.manifest.contextProviders),
                 Subscribers: names(plugin.manifest.subscribers),
+                Hooks: names(plugin.manifest.hooks),
+                Skills: names(plugin.manifest.skills),
+                Policies: names(plugin.manifest.policies),
                 Settings: names(plugin.manifest.settings),
               }}
             />

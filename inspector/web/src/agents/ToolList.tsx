@@ -6,8 +6,10 @@ import { Fold } from "../ui/Fold";
 import { Section } from "../ui/Section";
 import { ToolForm } from "./ToolForm";
 
+type Props = { tools: Tool[]; callable: string[]; source?: (tool: Tool) => string };
+
 /** Tools with their schemas. Those of the callable plugins have a form. */
-export function ToolList({ tools, callable }: { tools: Tool[]; callable: string[] }) {
+export function ToolList({ tools, callable, source }: Props) {
   const chosen = useRoute().param("tool");
   if (tools.length === 0) return null;
   return (
@@ -27,6 +29,7 @@ export function ToolList({ tools, callable }: { tools: Tool[]; callable: string[
                 {tool.needsApproval !== "never" && (
                   <span class="tag warn">{tool.needsApproval === "always" ? "needs" : "may need"} approval</span>
                 )}
+                {source && <small class="tool-source cut wide">{source(tool)}</small>}
               </>
             }
           >

@@ -135,6 +135,10 @@ export type ChatUsage = {
   total_tokens: number;
 };
 
+export type ChosenEvents = {
+  events: Array<Event>;
+};
+
 export type CompactionData = {
   messages: number;
   text: string;
@@ -202,6 +206,13 @@ export type Event = {
   type: string;
 };
 
+export type EventTies = {
+  approvalId?: string;
+  callId?: string;
+  operationId?: string;
+  subagentRunId?: string;
+};
+
 export type Export = {
   conversation: Conversation;
   messages: Array<Message>;
@@ -236,6 +247,7 @@ export type Grants = {
 };
 
 export type GuestCall = {
+  callId: string;
   cut?: boolean;
   fresh: boolean;
   kind: string;
@@ -474,6 +486,19 @@ export type OutcomeData = {
   usage?: UsageData;
 };
 
+export type Outline = {
+  micros: Array<number>;
+  more?: boolean;
+  next: number;
+  run: Array<number>;
+  runs: Array<string>;
+  sequence: Array<number>;
+  tie: Array<number>;
+  ties: Array<EventTies>;
+  type: Array<number>;
+  types: Array<string>;
+};
+
 export type Page = {
   events: Array<Event>;
   next: number;
@@ -492,6 +517,7 @@ export type Plugin = {
   format: string;
   granted: Grants;
   installable: boolean;
+  lacking: Array<Permission>;
   manifest: PluginManifest;
   name: string;
   sha256: string;
@@ -503,6 +529,7 @@ export type PluginAgent = {
   compactionPrompt?: string;
   contextProviders?: Array<string>;
   description?: string;
+  guidance?: PluginGuidance;
   hooks?: Array<string>;
   maxTurns?: number;
   model?: string;
@@ -515,16 +542,98 @@ export type PluginAgent = {
   tools?: Array<string>;
 };
 
+export type PluginCondition = {
+  above?: number;
+  all?: Array<PluginCondition>;
+  any?: Array<PluginCondition>;
+  below?: number;
+  field?: string;
+  in?: Array<unknown>;
+  not?: PluginCondition;
+};
+
 export type PluginContextProvider = {
   description?: string;
   name: string;
   required?: boolean;
 };
 
+export type PluginEvidenceRule = {
+  actors?: Array<string>;
+  allowUnverified?: boolean;
+  kind: string;
+  subject?: string;
+};
+
 export type PluginFilePermission = {
   path: string;
   reason?: string;
   write?: boolean;
+};
+
+export type PluginForm = {
+  checkpoints?: Array<PluginFormCheckpoint>;
+  description?: string;
+  name: string;
+  onComplete?: boolean;
+  steps: Array<PluginFormStep>;
+  title?: string;
+  version: number;
+};
+
+export type PluginFormCheckpoint = {
+  blocking?: boolean;
+  fields: Array<string>;
+  name: string;
+  when?: PluginCondition;
+};
+
+export type PluginFormField = {
+  evidence?: PluginEvidenceRule;
+  id: string;
+  onFilled?: boolean;
+  optional?: boolean;
+  question: string;
+  schema: unknown;
+  when?: PluginCondition;
+};
+
+export type PluginFormStep = {
+  fields: Array<PluginFormField>;
+  id: string;
+  onComplete?: boolean;
+  title?: string;
+};
+
+export type PluginGoal = {
+  items: Array<PluginGoalItem>;
+  key: string;
+  locked?: boolean;
+  title: string;
+};
+
+export type PluginGoalItem = {
+  evidence?: PluginEvidenceRule;
+  key: string;
+  locked?: boolean;
+  title: string;
+};
+
+export type PluginGoalProgram = {
+  goals: Array<PluginGoal>;
+  name: string;
+  onComplete?: boolean;
+  onEnter?: boolean;
+  revisable?: boolean;
+};
+
+export type PluginGuidance = {
+  facts?: boolean;
+  forms?: Array<PluginForm>;
+  preparer?: PluginPreparer;
+  programs?: Array<PluginGoalProgram>;
+  scope?: string;
+  sharing?: string;
 };
 
 export type PluginHook = {
@@ -572,6 +681,11 @@ export type PluginPermissions = {
 export type PluginPolicy = {
   description?: string;
   name: string;
+};
+
+export type PluginPreparer = {
+  model?: string;
+  prompt?: string;
 };
 
 export type PluginSecretPermission = {

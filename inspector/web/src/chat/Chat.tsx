@@ -1,5 +1,5 @@
 import { useLayoutEffect, useState } from "preact/hooks";
-import { useInstances } from "../api/routes";
+import { useInstances, useUsualInstance } from "../api/routes";
 import { href, navigate } from "../lib/router";
 import { Page } from "../ui/Page";
 import { Pending } from "../ui/Pending";
@@ -9,7 +9,7 @@ import { Thread } from "./Thread";
 export function Chat({ instanceId, conversationId }: { instanceId?: string; conversationId?: string }) {
   const { data, error } = useInstances();
   const [railOpen, setRailOpen] = useState(false);
-  const first = (data?.instances.find((i) => i.id === "default") ?? data?.instances[0])?.id;
+  const first = useUsualInstance()?.id;
   useLayoutEffect(() => {
     if (!instanceId && first) navigate(href(["chat", first]), true);
   }, [instanceId, first]);
@@ -17,7 +17,7 @@ export function Chat({ instanceId, conversationId }: { instanceId?: string; conv
   if (!data || !instance) {
     return (
       <Page title="Chat">
-        <Pending error={data ? new Error("There is no such instance.") : error} />
+        <Pending error={data && (instanceId || data.instances.length === 0) ? new Error("There is no such instance.") : error} />
       </Page>
     );
   }

@@ -16,7 +16,7 @@ export function History({ messages, runs, latest }: { messages: Message[]; runs:
 
   function message(m: Message) {
     const run = runs.find((r) => r.id === m.runId);
-    if (m.role === "tool") return !called.has(m.callId ?? "") && <ToolCall result={m} />;
+    if (m.role === "tool") return !called.has(m.callId ?? "") && <ToolCall runId={m.runId} result={m} />;
     if (m.role === "user") {
       return (
         <div class="message user">
@@ -33,7 +33,7 @@ export function History({ messages, runs, latest }: { messages: Message[]; runs:
         )}
         <Parts content={m.content} as="markdown" />
         {m.calls?.map((call) => (
-          <ToolCall key={call.id} call={call} result={results.get(call.id)} status={run?.status} />
+          <ToolCall key={call.id} runId={m.runId} call={call} result={results.get(call.id)} status={run?.status} />
         ))}
       </div>
     );

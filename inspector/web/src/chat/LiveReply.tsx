@@ -1,55 +1,57 @@
-import type { Known } from "../api/live";
+import { type Entry, eventOf, streamed } from "../api/feed";
 import type { Message, Run } from "../api/types";
-import { useEvents, useFold } from "../api/useEvents";
+import { useFeed, useFold } from "../api/useFeed";
 import { instant } from "../lib/format";
 import { href } from "../lib/router";
 import { Elapsed } from "../ui/Elapsed";
 import { Markdown } from "../ui/Markdown";
 import { Status } from "../ui/Status";
 
-type Draft = { text: string; since: number; summarising: boolean; note?: string; fallback?: string };
+/** The request that is under way, what it has streamed, and what went wrong on the way to it. */
+type Draft = { request?: Entry; deltas: Entry[]; retry?: Entry; fallback?: Entry };
 
-const blank = (): Draft => ({ text: "", since: 0, summarising: false });
+const blank = (): Draft => ({ deltas: [] });
 
-function advance(draft: Draft, e: Known) {
+function advance(draft: Draft, e: Entry) {
   switch (e.type) {
-    case "model.started": {
-      const summarising = e.data.purpose === "compaction";
-      Object.assign(draft, {
-        text: "",
-        since: instant(e.timestamp),
-        summarising,
-        note: summarising ? "Summarising the conversation" : "",
-      });
-      break;
-    }
+    case "model.started":
+      return void Object.assign(draft, { request: e, deltas: [], retry: undefined });
     case "model.delta":
-      if (!draft.summarising) Object.assign(draft, { text: draft.text + (e.data.text ?? ""), note: "" });
-      break;
+      draft.retry = undefined;
+      return void draft.deltas.push(e);
     case "model.retry":
-      Object.assign(draft, { text: "", note: `Trying again after: ${e.data.error}` });
-      break;
+      return void Object.assign(draft, { deltas: [], retry: e });
     case "model.fallback":
-      Object.assign(draft, { text: "", fallback: `${e.data.model} took over after: ${e.data.error}` });
-      break;
+      return void Object.assign(draft, { deltas: [], fallback: e });
     case "model.failed":
     case "run.resumed":
     case "run.failed":
     case "run.cancelled":
-      draft.text = "";
+      draft.deltas = [];
   }
+}
+
+function noteOf(draft: Draft): string | undefined {
+  const retry = eventOf(draft.retry, "model.retry")?.data;
+  const fallback = eventOf(draft.fallback, "model.fallback")?.data;
+  if (retry) return `Trying again after: ${retry.error}`;
+  if (eventOf(draft.request, "model.started")?.data.purpose === "compaction") return "Summarising the conversation";
+  return fallback && `${fallback.model} took over after: ${fallback.error}`;
 }
 
 /** The text that a run is streaming, until the last stored reply is the one that it became. */
 export function LiveReply({ runId, active, stored }: { runId: string; active?: Run; stored?: Message }) {
-  const draft = useFold(useEvents(runId, false), blank, advance);
-  const replaced = stored && instant(stored.createdAt) > draft.since;
-  const note = draft.note || draft.fallback;
+  const feed = useFeed(runId, false);
+  const draft = useFold(feed, blank, advance);
+  const replaced = stored && instant(stored.createdAt) > (draft.request?.time ?? 0);
+  const deltas = replaced || !feed.loaded ? [] : draft.deltas;
+  feed.need([...deltas, draft.request, draft.retry, draft.fallback]);
+  const [text, note] = [streamed(deltas), noteOf(draft)];
   return (
     <>
-      {draft.text && !replaced && (
+      {text && (
         <div class="message assistant streaming" aria-busy="true">
-          <Markdown text={draft.text} />
+          <Markdown text={text} />
         </div>
       )}
       {active && (

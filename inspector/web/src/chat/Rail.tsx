@@ -1,3 +1,4 @@
+import { useRuns } from "../api/routes";
 import type { ConversationPage, Instance } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { href, useRoute, withParams } from "../lib/router";
@@ -6,6 +7,7 @@ import { Ago } from "../ui/Ago";
 import { Icon } from "../ui/Icon";
 import { IconButton } from "../ui/IconButton";
 import { Problem } from "../ui/Problem";
+import { Status } from "../ui/Status";
 
 type Props = { instances: Instance[]; instance: Instance; conversationId?: string; onLeave: () => void };
 
@@ -13,6 +15,9 @@ export function Rail({ instances, instance, conversationId, onLeave }: Props) {
   const cursor = useRoute().param("cursor");
   const url = href(["api", "conversations"], { instanceId: instance.id, cursor, limit: 50 });
   const { data, error } = useQuery<ConversationPage>(url, { on: (e) => e.type === "run.queued" });
+  const running = useRuns({ instanceId: instance.id, status: "running" }).data?.runs ?? [];
+  const waiting = useRuns({ instanceId: instance.id, status: "waiting" }).data?.runs ?? [];
+  const busy = new Map([...running, ...waiting].map((run) => [run.conversationId, run.status]));
   const turn = (label: string, to?: string) => (
     <a class="button" href={withParams({ cursor: to })}>
       {label}
@@ -56,7 +61,10 @@ export function Rail({ instances, instance, conversationId, onLeave }: Props) {
           >
             <span class="cut">{c.title || "Untitled"}</span>
             <small>
-              <Ago time={c.updatedAt} /> {c.owner && `· ${c.owner}`}
+              <span class="cut grow">
+                <Ago time={c.updatedAt} /> {c.owner && `· ${c.owner}`}
+              </span>
+              {busy.has(c.id) && <Status status={busy.get(c.id) ?? ""} />}
             </small>
           </a>
         ))}

@@ -22,8 +22,8 @@ export function ago(ms: number): string {
   return seconds < 86_400 ? `${Math.floor(seconds / 3600)} h ago` : `${Math.floor(seconds / 86_400)} d ago`;
 }
 
-export function clock(timestamp: string): string {
-  const time = new Date(timestamp);
+export function clock(when: string | number): string {
+  const time = new Date(when);
   return `${time.toTimeString().slice(0, 8)}.${String(time.getMilliseconds()).padStart(3, "0")}`;
 }
 

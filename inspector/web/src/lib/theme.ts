@@ -1,5 +1,5 @@
 import { useEffect } from "preact/hooks";
-import { storedCell } from "./cell";
+import { Cell, storedCell, useCell } from "./cell";
 
 const root = document.documentElement;
 const { name = "", label = "", descriptor = "", accent } = root.dataset;
@@ -31,8 +31,12 @@ export function applyTheme() {
   }
 }
 
+/** How many approvals wait. It heads the title, where it can be seen from another tab. */
+export const titleCount = new Cell(0);
+
 export function useTitle(view: string) {
+  const waiting = useCell(titleCount);
   useEffect(() => {
-    document.title = [view, name, descriptor].filter(Boolean).join(" · ");
-  }, [view]);
+    document.title = (waiting ? `(${waiting}) ` : "") + [view, name, descriptor].filter(Boolean).join(" · ");
+  }, [view, waiting]);
 }

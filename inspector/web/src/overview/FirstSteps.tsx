@@ -1,10 +1,9 @@
-import { useAgents } from "../api/routes";
+import { useUsualInstance } from "../api/routes";
 import { href } from "../lib/router";
 import { Icon } from "../ui/Icon";
 
 export function FirstSteps() {
-  const names = useAgents().data?.agents.map((a) => a.name) ?? [];
-  const agent = names.includes("default") ? "default" : names[0];
+  const agent = useUsualInstance()?.agent;
   return (
     <section class="welcome">
       <h2>Nothing has run yet</h2>

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { can, get, isOwner, send } from "../api/client";
-import { useAgents, useInstances } from "../api/routes";
+import { useAgents, useInstances, useUsualInstance } from "../api/routes";
 import type { ConversationPage, Instance, NewRun as NewRunBody, Run, RunSetup } from "../api/types";
 import { useAction } from "../api/useAction";
 import { useQuery } from "../api/useQuery";
@@ -13,15 +13,16 @@ import { Problem } from "../ui/Problem";
 /** Stands for an instance that is yet to be made. No id has a space. */
 const fresh = " new";
 
-export function NewRun({ agent: suggested, again }: { agent?: string; again?: Run }) {
+export function NewRun({ again, ...suggested }: { agent?: string; instance?: string; again?: Run }) {
+  const usual = useUsualInstance();
   const agents = useAgents().data?.agents ?? [];
   const all = useInstances().data?.instances ?? [];
   const setup = useQuery<RunSetup>(again && !isOwner() ? href(["api", "runs", again.id, "setup"]) : undefined, {
     fixed: true,
   }).data;
   const [form, setForm] = useState({
-    agent: again?.agent ?? suggested,
-    instance: again?.instanceId,
+    agent: again?.agent ?? suggested.agent,
+    instance: again?.instanceId ?? suggested.instance,
     name: "",
     message: again?.message ?? "",
     latest: false,
@@ -29,7 +30,7 @@ export function NewRun({ agent: suggested, again }: { agent?: string; again?: Ru
   const [typedContext, setContext] = useState<string>();
   const { act, busy, error } = useAction();
   const change = (fields: Partial<typeof form>) => setForm((old) => ({ ...old, ...fields }));
-  const agent = form.agent ?? agents[0]?.name ?? "";
+  const agent = form.agent ?? usual?.agent ?? "";
   const instances = all.filter((i) => i.agent === agent);
   const instance = form.instance ?? instances[0]?.id;
   const context = typedContext ?? pretty(setup?.context);
@@ -70,7 +71,7 @@ export function NewRun({ agent: suggested, again }: { agent?: string; again?: Ru
           </label>
           <label>
             Instance
-            <select value={instance} onChange={(e) => change({ instance: e.currentTarget.value })}>
+            <select value={instance} onChange={(e) => change({ agent, instance: e.currentTarget.value })}>
               {instances.map((i) => (
                 <option key={i.id} value={i.id}>
                   {i.name}
@@ -115,7 +116,7 @@ export function NewRun({ agent: suggested, again }: { agent?: string; again?: Ru
             <input type="checkbox" checked={form.latest} onChange={(e) => change({ latest: e.currentTarget.checked })} />
             Continue the latest conversation
           </label>
-          <button type="submit" class="button primary" disabled={busy}>
+          <button type="submit" class="button primary" disabled={busy || !instance}>
             Start
           </button>
         </footer>

@@ -1,6 +1,8 @@
+import { eventOf } from "../api/feed";
 import { useRun } from "../api/routes";
+import type { Run } from "../api/types";
 import { useAction } from "../api/useAction";
-import { useEvents, useFold } from "../api/useEvents";
+import { useFeed, useFold } from "../api/useFeed";
 import { count, isOver, line, money, tokens } from "../lib/format";
 import { href, useRoute, withParams } from "../lib/router";
 import { Approvals, usePending } from "../overview/Approvals";
@@ -23,26 +25,31 @@ import { Spine } from "./Spine";
 
 const runLink = (id?: string) => id && <Id value={id} to={href(["runs", id])} />;
 
+const up = { label: "Runs", to: href(["runs"]) };
+
 export function RunView({ id }: { id: string }) {
   const { data: run, error } = useRun(id);
-  const root = run && (run.rootRunId || id);
-  const feed = useEvents(run && id, root === id);
+  if (run) return <RunPage run={run} />;
+  return (
+    <Page title="Run" up={up}>
+      <Pending error={error} />
+    </Page>
+  );
+}
+
+function RunPage({ run }: { run: Run }) {
+  const root = run.rootRunId || run.id;
+  const feed = useFeed(run.id, root === run.id);
   const trace = useFold(feed, Trace.start, Trace.add);
-  const approvals = usePending(root ? { runId: root } : undefined);
+  const approvals = usePending({ runId: root });
   const action = useAction();
   const tab = useRoute().param("tab");
-  const up = { label: "Runs", to: href(["runs"]) };
-  if (!run) {
-    return (
-      <Page title="Run" up={up}>
-        <Pending error={error} />
-      </Page>
-    );
-  }
-  const { stack } = trace.progress(id);
+  const { assembled, outcome } = trace.progress(run.id);
+  feed.need([assembled, outcome]);
+  const stack = eventOf(outcome, "run.failed")?.data.stack;
   const tabs = [
     ["", "Waterfall"],
-    ["events", `Events ${count(feed.events.length)}${feed.loaded ? "" : "…"}`],
+    ["events", `Events ${count(feed.entries.length)}${feed.loaded ? "" : "…"}`],
     ["text", "Message and answer"],
   ];
   return (

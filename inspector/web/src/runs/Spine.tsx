@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import { eventOf } from "../api/feed";
 import type { Run } from "../api/types";
 import { clock, isOver, plural } from "../lib/format";
 import type { Trace } from "../trace/spans";
@@ -9,7 +10,8 @@ import { Elapsed } from "../ui/Elapsed";
  * Until the trace is whole its counts would be too low, so the run's own count of turns stands in.
  */
 export function Spine({ run, trace, whole }: { run: Run; trace: Trace; whole: boolean }) {
-  const { assembled, requests, calls } = trace.progress(run.id);
+  const { requests, calls, assembled: entry } = trace.progress(run.id);
+  const assembled = eventOf(entry, "run.assembled")?.data;
   const worked = run.turns + requests + calls > 0;
   const unknown = whole ? "–" : "…";
   const reached = run.status === "completed" ? 3 : assembled || worked ? 2 : run.startedAt ? 1 : 0;

@@ -25,7 +25,7 @@ function useCommands(text: string): Command[] {
   ];
   const all: Command[] = [
     ...(can("run") ? starts : []),
-    ...sections.map((s) => go(s.icon, s.label, "View", href(s.path))),
+    ...sections().map((s) => go(s.icon, s.label, "View", href(s.path))),
     go("alert", "Failed runs", "View", href(["runs"], { status: "failed" })),
     { icon: "theme", label: "Switch theme", hint: "Command", run: toggleTheme },
     { icon: "keys", label: "Keyboard", hint: "Help", run: () => overlay.set({ kind: "help" }) },

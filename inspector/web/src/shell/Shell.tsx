@@ -30,7 +30,7 @@ export function Shell({ who }: { who: Identity }) {
       </main>
       {open?.kind === "palette" && <Palette />}
       {open?.kind === "help" && <Help />}
-      {open?.kind === "run" && <NewRun agent={open.agent} again={open.again} />}
+      {open?.kind === "run" && <NewRun {...open} />}
     </div>
   );
 }

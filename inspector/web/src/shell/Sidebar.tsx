@@ -1,9 +1,10 @@
+import { useEffect } from "preact/hooks";
 import { can, token } from "../api/client";
 import { connection } from "../api/live";
 import type { Identity } from "../api/types";
 import { useCell } from "../lib/cell";
 import { href, useRoute } from "../lib/router";
-import { toggleTheme } from "../lib/theme";
+import { titleCount, toggleTheme } from "../lib/theme";
 import { usePending } from "../overview/Approvals";
 import { Icon } from "../ui/Icon";
 import { IconButton } from "../ui/IconButton";
@@ -16,6 +17,7 @@ export function Sidebar({ who }: { who: Identity }) {
   const root = useRoute().segments[0] ?? "";
   const state = useCell(connection);
   const waiting = usePending({}).length;
+  useEffect(() => titleCount.set(waiting), [waiting]);
   return (
     <aside class="sidebar" aria-label="Main">
       <Brand />
@@ -30,7 +32,7 @@ export function Sidebar({ who }: { who: Identity }) {
         </button>
       </div>
       <nav aria-label="Views">
-        {sections.map((s) => (
+        {sections().map((s) => (
           <a key={s.label} href={href(s.path)} aria-current={s.roots.includes(root) ? "page" : undefined}>
             <Icon name={s.icon} /> {s.label}
             {s.path.length === 0 && waiting > 0 && (

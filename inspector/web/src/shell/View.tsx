@@ -4,6 +4,7 @@ import { Catalogue } from "../agents/Catalogue";
 import { InstanceView } from "../agents/InstanceView";
 import { PluginView } from "../agents/PluginView";
 import { Chat } from "../chat/Chat";
+import { HostView } from "../host/HostView";
 import { href } from "../lib/router";
 import { Overview } from "../overview/Overview";
 import { Compare } from "../runs/Compare";
@@ -38,6 +39,8 @@ export function View({ segments: [root = "", id, rest] }: { segments: string[] }
       return id ? <InstanceView id={id} /> : <Catalogue />;
     case "plugins":
       return id ? <PluginView name={id} /> : <Catalogue />;
+    case "host":
+      return <HostView />;
     default:
       return (
         <Page title="Not found">

@@ -1,5 +1,6 @@
 import { isOwner } from "../api/client";
-import { bytes, duration, tokens } from "../lib/format";
+import { eventOf, type Feed, streamed } from "../api/feed";
+import { bytes, duration, money, tokens } from "../lib/format";
 import { href, withParams } from "../lib/router";
 import { Code } from "../ui/Code";
 import { Facts } from "../ui/Facts";
@@ -7,6 +8,7 @@ import { Fold } from "../ui/Fold";
 import { Id } from "../ui/Id";
 import { Problem } from "../ui/Problem";
 import { Detail } from "./Detail";
+import { describe } from "./describe";
 import { RequestDetail } from "./RequestDetail";
 import { peakMemory } from "./SpanRow";
 import type { Span } from "./spans";
@@ -20,26 +22,27 @@ function block(title: string, content: unknown, open = true) {
   );
 }
 
-export function SpanDetail({ span, origin, zoomed }: { span: Span; origin: number; zoomed: boolean }) {
-  const { model, tool, step, guest, first, last } = span;
+export function SpanDetail({ span, feed, origin, zoomed }: { span: Span; feed: Feed; origin: number; zoomed: boolean }) {
+  const { step, guest, first, last, deltas = [] } = span;
+  const { label, start, end, model, tool } = describe(span);
+  feed.need([...deltas, first, last]);
   const entry = guest?.at(-1);
   const memory = peakMemory(span);
-  const refusal = first?.type === "grant.denied" ? first.data.message : undefined;
+  const refusal = eventOf(first, "grant.denied")?.data.message;
   return (
     <Detail
-      title={span.label}
-      aside={
-        span.end !== span.start && <a href={withParams({ zoom: zoomed ? "" : span.id })}>{zoomed ? "Zoom out" : "Zoom in"}</a>
-      }
+      title={label}
+      aside={end !== start && <a href={withParams({ zoom: zoomed ? "" : span.id })}>{zoomed ? "Zoom out" : "Zoom in"}</a>}
     >
       <Problem error={model?.error ?? tool?.error ?? refusal ?? step?.error} />
       <Facts
         items={{
-          Began: `+${duration(span.start - origin)}`,
-          Took: span.end === undefined ? "Still going" : span.end > span.start && duration(span.end - span.start),
+          Began: `+${duration(start - origin)}`,
+          Took: end === undefined ? "Still going" : end > start && duration(end - start),
           Model: model?.model,
           "First token": model?.firstTokenMs && duration(model.firstTokenMs),
           Tokens: model?.usage && tokens(model.usage),
+          Cost: model?.cost !== undefined && money(model.cost),
           Called: model?.tools?.join(", "),
           Plugin: entry ? <a href={href(["plugins", entry.plugin])}>{entry.plugin}</a> : tool?.plugin,
           Call: tool && <Id value={tool.callId} />,
@@ -52,15 +55,15 @@ export function SpanDetail({ span, origin, zoomed }: { span: Span; origin: numbe
           Subject: step?.subject,
         }}
       />
-      {block("Reply", model?.text)}
-      {block("Summary", first?.type === "context.compacted" ? first.data.text : undefined)}
+      {block("Reply", model?.text ?? streamed(deltas))}
+      {block("Summary", eventOf(first, "context.compacted")?.data.text)}
       {model?.record && !isOwner() && <RequestDetail runId={span.runId} record={model.record} />}
       {block("Input", tool?.input)}
       {block("Output", tool?.output)}
       {block("Stack", tool?.stack)}
       {block("Request", step?.request)}
       {block("Response", step?.response)}
-      {!model && !tool && [first, last].map((e) => e && block(e.type, e.data, !step))}
+      {!model && !tool && [first, last].map((e) => e?.event && block(e.type, e.event.data, !step))}
     </Detail>
   );
 }

@@ -59,4 +59,5 @@ export function summary(e: Known): string {
   }
 }
 
-export const isFault = (e: Known) => e.category !== "plugin" && /\.(failed|denied|rejected|skipped|retry|fallback)$/.test(e.type);
+export const isFault = (e: { category: string; type: string }) =>
+  e.category !== "plugin" && /\.(failed|denied|rejected|skipped|retry|fallback)$/.test(e.type);

@@ -30,6 +30,7 @@ const paths = {
   edit: "M4 20l1-5L16 4l4 4L9 19zM13 7l4 4",
   download: "M12 4v11M7 11l5 5 5-5M5 20h14",
   menu: "M4 6h16M4 12h16M4 18h16",
+  server: "M4 4h16v7H4zM4 13h16v7H4zM8 7.5h.1M8 16.5h.1",
   mark: "M6 6h12M6 12h8M6 18h3",
 };
 
