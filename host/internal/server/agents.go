@@ -49,6 +49,8 @@ type Plugin struct {
 	Manifest    api.Manifest     `json:"manifest"`
 	Asked       []app.Permission `json:"asked"`
 	Granted     config.Grants    `json:"granted"`
+	// Lacking is what is asked for and not wholly granted.
+	Lacking []app.Permission `json:"lacking"`
 }
 
 // AgentPage is a page of agents.
@@ -138,10 +140,11 @@ func describeTools(agent *run.Agent) []Tool {
 func (s *Server) describePlugins() []Plugin {
 	plugins := []Plugin{}
 	for _, pl := range s.Plugins() {
-		m := pl.Module
+		m, granted := pl.Module, s.Grants(pl)
 		plugins = append(plugins, Plugin{
 			Name: pl.Name, Source: pl.Entry.Source, SHA256: m.Record.Hash, Format: m.Format, Installable: pl.Configured,
-			Manifest: m.Manifest, Asked: app.Asked(m.Manifest), Granted: s.Grants(pl), BuildError: s.BuildError(pl),
+			Manifest: m.Manifest, Asked: app.Asked(m.Manifest), Granted: granted, BuildError: s.BuildError(pl),
+			Lacking: slices.DeleteFunc(app.Asked(m.Manifest), func(p app.Permission) bool { return p.MetBy(granted) }),
 		})
 	}
 	return plugins
