@@ -1,0 +1,11 @@
+package sandbox
+
+import (
+	"os/exec"
+	"syscall"
+)
+
+// detach keeps the terminal's Ctrl-C from a command, which this process ends in its own time.
+func detach(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
+}
