@@ -1,0 +1,93 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"foundry/host/internal/access"
+	"foundry/host/internal/event"
+	"foundry/host/internal/run"
+	"foundry/host/internal/workflow"
+)
+
+// framePatience is how long a request for a live view's next frame waits for one.
+const framePatience = 10 * time.Second
+
+// Image is a screenshot that a script took.
+type Image struct {
+	MIMEType string `json:"mimeType"`
+	Data     []byte `json:"data"`
+}
+
+type imageInput struct {
+	ByID
+	Record string `path:"record" maxLength:"64" doc:"The image of an operation.completed event."`
+}
+
+type frameInput struct {
+	ByID
+	After int64 `query:"after" minimum:"0" doc:"The sequence of the last frame. If the page stands still for 10 s, that frame comes again."`
+}
+
+type viewInput struct {
+	ByID
+	Body object
+}
+
+// scriptRoutes show what a browser saw, and sees. Whoever may take a hand-off may see its page.
+func (s *Server) scriptRoutes() {
+	handle(s, route{pattern: "GET /api/runs/{id}/images/{record}", id: "getImage", summary: "Get a screenshot that a script took", role: access.Read, owners: true},
+		func(ctx context.Context, c access.Caller, in *imageInput) (Image, error) {
+			if _, err := s.run(ctx, c, in.ID); err != nil {
+				return Image{}, err
+			}
+			data, err := s.Store.RunRecord(ctx, in.ID, run.RecordImage, in.Record)
+			return Image{MIMEType: http.DetectContentType(data), Data: data}, found("image", c, c.Owner, err)
+		})
+	handle(s, route{pattern: "GET /api/approvals/{id}/view", id: "getFrame", summary: "Get the next frame of a hand-off's page", role: access.Approve},
+		func(ctx context.Context, c access.Caller, in *frameInput) (workflow.Frame, error) {
+			view, err := s.liveView(ctx, c, in.ID)
+			if err != nil {
+				return workflow.Frame{}, err
+			}
+			ctx, cancel := context.WithTimeout(ctx, framePatience)
+			defer cancel()
+			frame, err := view.Next(ctx, in.After)
+			if err != nil {
+				return frame, fail(http.StatusConflict, "%v", err)
+			}
+			return frame, nil
+		})
+	handleEmpty(s, route{pattern: "POST /api/approvals/{id}/view", id: "sendInput", summary: "Send a hand-off's page a click, a key or text, which is not journalled", role: access.Approve},
+		func(ctx context.Context, c access.Caller, in *viewInput) error {
+			view, err := s.liveView(ctx, c, in.ID)
+			if err != nil {
+				return err
+			}
+			switch err := view.Send(ctx, event.Marshal(in.Body)); {
+			case errors.Is(err, workflow.ErrHandedBack):
+				return fail(http.StatusConflict, "%v", err)
+			case err != nil:
+				return run.Invalidf("%v", err)
+			}
+			return nil
+		})
+}
+
+func (s *Server) liveView(ctx context.Context, c access.Caller, approvalID string) (*workflow.View, error) {
+	approval, err := s.approval(ctx, c, approvalID)
+	switch {
+	case err != nil:
+		return nil, err
+	case approval.Kind != run.ApproveHandOff:
+		return nil, fail(http.StatusConflict, "the approval is not a hand-off, so it has no page")
+	case approval.Status != run.ApprovalPending:
+		return nil, fail(http.StatusConflict, "%v", workflow.ErrHandedBack)
+	}
+	if view := s.Workflows.View(approval.CallID); view != nil {
+		return view, nil
+	}
+	return nil, fail(http.StatusConflict, "the browser belongs to another Foundry process; use that one's inspector or window")
+}
