@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -92,8 +91,6 @@ type Sandbox struct {
 
 // minScriptMemoryMiB is what the Go runtime needs to grow its heap at all.
 const minScriptMemoryMiB = 128
-
-var secretReference = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
 
 // SecretNames lists the secrets that the addresses refer to.
 func (b Browser) SecretNames() (names []string) {
