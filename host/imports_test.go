@@ -59,9 +59,14 @@ func TestImportsGoOneWay(t *testing.T) {
 	neverReaches := map[string][]string{
 		internal + "loop":   slices.Concat(wasm, sql, javaScript, []string{"net/http", internal + "run", internal + "event"}),
 		internal + "run":    slices.Concat(wasm, sql, javaScript, []string{"net/http", internal + "model", internal + "config"}),
-		"foundry/scripting": {"foundry/host"},
-		"foundry/inspector": {"foundry/host"},
-		"foundry/plugins":   {"foundry/host"},
+		"foundry/scripting": slices.Concat(wasm, sql, []string{"foundry/host", "foundry/sdk"}),
+		// The drivers know no JavaScript.
+		"foundry/scripting/browser": javaScript,
+		"foundry/scripting/sandbox": javaScript,
+		internal + "workflow":       slices.Concat(wasm, sql, []string{internal + "config"}),
+		internal + "plugin":         javaScript,
+		"foundry/inspector":         {"foundry/host"},
+		"foundry/plugins":           {"foundry/host"},
 	}
 
 	packages := append(listPackages(t, "./..."), listPackages(t, "./sdk/...", "GOOS=wasip1", "GOARCH=wasm")...)
@@ -75,6 +80,9 @@ func TestImportsGoOneWay(t *testing.T) {
 				if within(imported, roots...) && !within(p.ImportPath, owner) {
 					t.Errorf("%s imports %s, which only %s may", p.ImportPath, imported, owner)
 				}
+			}
+			if within(imported, "github.com/chromedp") && !within(p.ImportPath, "foundry/scripting/browser") {
+				t.Errorf("%s imports %s, which only the browser's driver may", p.ImportPath, imported)
 			}
 			first, _, _ := strings.Cut(imported, "/")
 			if standard := first != "foundry" && !strings.Contains(first, "."); within(p.ImportPath, "foundry/sdk") && !standard && !within(imported, "foundry/sdk") {

@@ -128,6 +128,9 @@ type Permissions struct {
 	// Payloads asks that the plugin's subscribers and policies see the messages,
 	// inputs and outputs that belong to other plugins.
 	Payloads *PayloadPermission `json:"payloads,omitempty"`
+	// Browser and Sandbox ask for what the plugin's scripts use.
+	Browser *BrowserPermission `json:"browser,omitempty"`
+	Sandbox *SandboxPermission `json:"sandbox,omitempty"`
 }
 
 // NetPermission asks for HTTP access.

@@ -39,6 +39,8 @@ type Host struct {
 	// HTTP answers each request that the manifest asks for. Others are refused,
 	// and so are all while it is nil.
 	HTTP http.Handler
+	// Script answers [sdk.RunScript], since no script runs here. Without it that is denied.
+	Script func(source string, args json.RawMessage) (any, error)
 
 	t       testing.TB
 	plugin  *guest.Plugin

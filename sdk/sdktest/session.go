@@ -53,6 +53,8 @@ func (s *session) perform(call api.HostCall) (any, *api.Error) {
 		return s.host.state.perform(s.host.Run, call)
 	case api.OpStateGet, api.OpStateList:
 		return s.host.state.perform(s.host.Run, call)
+	case api.OpScript:
+		return s.runScript(call.Data)
 	case api.OpHTTP:
 		return s.fetch(*call.Request)
 	}

@@ -60,14 +60,15 @@ func (c *cli) approver(v *view, opts viewOptions) run.Approver {
 			return run.Decision{Verdict: run.AllowOnce, By: by}, nil
 		}
 	}
-	if c.yes {
-		return allow(c.user() + " (--yes)")
-	}
-	if c.interactive() == nil && !opts.direct {
+	if c.interactive() == nil && !opts.direct && !c.yes {
 		return nil
 	}
 	return func(ctx context.Context, a run.Approval) (d run.Decision, err error) {
 		switch {
+		case a.Kind == run.ApproveHandOff:
+			return c.askHandOff(ctx, v, a)
+		case c.yes:
+			return allow(c.user()+" (--yes)")(ctx, a)
 		case opts.direct && a.Kind == run.ApproveCall:
 			return allow(c.user())(ctx, a) // the user typed this very call
 		case c.interactive() == nil:

@@ -78,6 +78,7 @@ func (c *cli) main(args []string) int {
 	root.AddCommand(
 		c.runCommand(), c.callCommand(), c.inspectCommand(), c.runsCommand(), c.showCommand(),
 		c.approveCommand(), c.denyCommand(), c.cancelCommand(), c.resumeCommand(),
+		c.scriptCommand(), c.browserCommand(),
 		c.devCommand(), c.serveCommand(), c.mcpCommand(), c.tokenCommand(), c.backupCommand(), c.versionCommand(),
 	)
 	root.SetArgs(args)

@@ -25,6 +25,7 @@ func (c *cli) grantFlags(cmd *cobra.Command) {
 	f.StringArrayVar(&l.AllowWrite, "allow-write", nil, "let the plugins read and write `DIR[:GUEST]`")
 	f.StringArrayVar(&l.Secrets, "secret", nil, "put the variable NAME into the plugins' requests to HOST, as `NAME@HOST`")
 	f.BoolVar(&l.Payloads, "allow-payloads", false, "let the plugins' subscribers and policies see the payloads of other plugins")
+	c.scriptFlags(cmd)
 	f.Func("call-timeout", "stop a plugin's call after this `DURATION` (default 30s)", func(text string) (err error) {
 		l.CallTimeout, err = config.ParseDuration(text)
 		return err
@@ -34,6 +35,7 @@ func (c *cli) grantFlags(cmd *cobra.Command) {
 // agentFlags adds the flags of the commands that ask a model.
 func (c *cli) agentFlags(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&c.launch.Budget, "budget", nil, "bound a run and its subagents, as `KEY=VALUE` for tokens, cost, turns or time")
+	cmd.Flags().BoolVar(&c.launch.Scripts.Tools, "execute-tools", false, "let the model write scripts that call its other tools")
 	cmd.Flags().StringArrayVar(&c.launch.Skills, "skill", nil, "add the skill in `DIR`, which has a SKILL.md, or those in its folders")
 }
 

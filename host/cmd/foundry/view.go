@@ -19,6 +19,8 @@ type viewOptions struct {
 	chat bool
 	// direct is for a call with no model, where only the result is of interest.
 	direct bool
+	// operations shows the steps of such a call's scripts too.
+	operations bool
 	// structured is for an answer that is checked JSON, which is printed once it has passed.
 	structured bool
 	// after is the cursor of a run that is taken up again.
@@ -119,6 +121,8 @@ func (v *view) show(e api.Event) {
 		v.showModel(e, data[event.Model](e))
 	case "tool":
 		v.showTool(e, data[event.Tool](e))
+	case "operation":
+		v.showOperation(e)
 	case "run":
 		v.showRun(e)
 	default:

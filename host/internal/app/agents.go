@@ -117,7 +117,7 @@ func (p *Project) Choices(ctx context.Context) ([]Choice, error) {
 	switch {
 	case len(choices) > 0:
 		return choices, nil
-	case len(plugins) > 0 || p.system.Native != nil:
+	case len(plugins) > 0 || p.system.Native != nil || p.Launch.Scripts.givesTools():
 		return []Choice{{Name: defaultAgent, Plugins: plugins}}, nil
 	case len(p.Config.MCP) > 0:
 		return nil, fmt.Errorf("%w; an MCP server needs an agent, such as [agents.default] with mcp = [%q]", ErrNoAgent, slices.Min(slices.Collect(maps.Keys(p.Config.MCP))))

@@ -14,6 +14,7 @@ import (
 	"foundry/host/internal/loop"
 	"foundry/host/internal/run"
 	"foundry/host/internal/store"
+	"foundry/host/internal/workflow"
 )
 
 // App is a project with its journal open. It is safe for concurrent use.
@@ -21,6 +22,8 @@ type App struct {
 	*Project
 	Store  *store.Store
 	Engine *run.Engine
+	// Workflows owns the browsers and sandboxes that scripts start.
+	Workflows *workflow.Manager
 	// Redactor is what the config takes out of events.
 	Redactor event.Redactor
 
@@ -49,7 +52,7 @@ func Open(ctx context.Context, p *Project) (*App, error) {
 		return nil, err
 	}
 	a := &App{
-		Project: p, Store: journal, scrubber: p.newScrubber(),
+		Project: p, Store: journal, scrubber: p.newScrubber(), Workflows: p.newWorkflows(),
 		models: map[string]loop.Model{}, bound: map[*Plugin]*run.Plugin{}, agents: map[string]*run.Agent{},
 		mcpServers: map[string]*MCPServer{},
 	}
@@ -87,6 +90,7 @@ func (a *App) Drain(ctx context.Context) (behind []string) {
 // Close ends delivery to subscribers, and frees everything. No run may be under way.
 func (a *App) Close() error {
 	a.Engine.Close()
+	a.Workflows.Close()
 	for _, release := range a.release {
 		release()
 	}

@@ -35,6 +35,9 @@ func (a *App) bind(pl *Plugin) (*run.Plugin, error) {
 			settings[secret.Name] = secret.Value
 		}
 	}
+	if err := a.bindScripts(pl, given, grants); err != nil {
+		return nil, err
+	}
 	if grants.Folders, err = a.folders(pl, given); err != nil {
 		return nil, err
 	}

@@ -78,7 +78,7 @@ func (p *Project) StandingGrants(pl *Plugin) config.Grants {
 	if !p.flagsApply(pl) {
 		return g
 	}
-	merge(&g, config.Grants{Net: p.Launch.AllowNet, Secrets: p.flags.secrets, Payloads: p.Launch.Payloads})
+	merge(&g, config.Grants{Net: p.Launch.AllowNet, Secrets: p.flags.secrets, Payloads: p.Launch.Payloads, ScriptGrants: p.scriptFlagsFor(pl)})
 	var used []string
 	for _, m := range p.flags.mounts {
 		used = append(used, m.Guest)
@@ -119,6 +119,7 @@ func guestPath(m grant.Mount, asked []api.FilePermission, used []string) string 
 func merge(g *config.Grants, more config.Grants) {
 	g.Net, g.Ask = append(g.Net, more.Net...), append(g.Ask, more.Ask...)
 	g.RawSecrets, g.Payloads = append(g.RawSecrets, more.RawSecrets...), g.Payloads || more.Payloads
+	g.ScriptGrants = g.Plus(more.ScriptGrants)
 	for guest, dir := range more.Read {
 		g.Read[guest] = dir
 		delete(g.Write, guest)

@@ -42,6 +42,8 @@ func (p Permission) String() string {
 		return fmt.Sprintf("raw secret %s, which the plugin itself would hold", p.Target)
 	case PermissionPayloads:
 		return "payloads: the messages, inputs and outputs of other plugins"
+	case PermissionBrowser, PermissionEvaluate, PermissionSandbox:
+		return scriptPermissions[p.Kind].meaning
 	default:
 		return p.Kind + " " + p.Target
 	}
@@ -69,7 +71,7 @@ func Asked(m api.Manifest) []Permission {
 	if p := m.Permissions.Payloads; p != nil {
 		asked = append(asked, Permission{Kind: PermissionPayloads, Reason: p.Reason})
 	}
-	return asked
+	return append(asked, askedForScripts(m.Permissions)...)
 }
 
 // Granted describes each of some grants in a line.
@@ -96,7 +98,7 @@ func Granted(g config.Grants) []string {
 	if g.Payloads {
 		lines = append(lines, Permission{Kind: PermissionPayloads}.String())
 	}
-	return lines
+	return append(lines, grantedForScripts(g.ScriptGrants)...)
 }
 
 // Grant returns the grants that meet the permission.
@@ -112,6 +114,8 @@ func (p Permission) Grant() config.Grants {
 		return config.Grants{Secrets: map[string][]string{p.Target: p.Hosts}}
 	case PermissionRawSecret:
 		return config.Grants{RawSecrets: []string{p.Target}}
+	case PermissionBrowser, PermissionEvaluate, PermissionSandbox:
+		return config.Grants{ScriptGrants: scriptPermissions[p.Kind].grant}
 	default:
 		return config.Grants{Payloads: true}
 	}
@@ -133,6 +137,8 @@ func (p Permission) MetBy(g config.Grants) bool {
 		return hasSecret && !slices.ContainsFunc(p.Hosts, func(host string) bool { return !covers(hosts, host) })
 	case PermissionRawSecret:
 		return slices.Contains(g.RawSecrets, p.Target)
+	case PermissionBrowser, PermissionEvaluate, PermissionSandbox:
+		return g.Plus(scriptPermissions[p.Kind].grant) == g.ScriptGrants
 	default:
 		return g.Payloads
 	}
@@ -193,6 +199,8 @@ func (pl *Plugin) HowToGrant(p Permission) string {
 		flag, line = strings.Join(flags, " "), fmt.Sprintf("secrets = { %s = [%s] }", p.Target, strings.Join(hosts, ", "))
 	case PermissionRawSecret:
 		line = fmt.Sprintf("raw_secrets = [%q]", p.Target)
+	case PermissionBrowser, PermissionEvaluate, PermissionSandbox:
+		flag, line = scriptPermissions[p.Kind].flag, p.Kind+" = true"
 	default:
 		flag, line = "--allow-payloads", "payloads = true"
 	}

@@ -40,8 +40,9 @@ type Launch struct {
 	CallTimeout time.Duration `json:"callTimeout,omitempty"`
 	Payloads    bool          `json:"payloads,omitempty"`
 	// Budget applies to the root of every run, and Skills to every agent.
-	Budget []string `json:"budget,omitempty"`
-	Skills []string `json:"skills,omitempty"`
+	Budget  []string    `json:"budget,omitempty"`
+	Skills  []string    `json:"skills,omitempty"`
+	Scripts ScriptFlags `json:"scripts,omitzero"`
 
 	// Consented is what the user granted when asked, by the plugin's identity.
 	Consented map[string]config.Grants `json:"consented,omitempty"`

@@ -118,6 +118,9 @@ func (s *Service) prune(ctx context.Context, log *slog.Logger) {
 	keep := s.Config.Retention
 	for {
 		deleted, err := s.Store.Prune(ctx, keep.MaxAge, int64(keep.MaxSizeMiB)<<20)
+		if deleted > 0 {
+			err = cmp.Or(err, s.sweepWorkspaces(ctx))
+		}
 		if err != nil && ctx.Err() == nil {
 			log.Error("cannot apply retention", "error", err)
 		}
@@ -222,7 +225,10 @@ func (s *Service) DeleteConversation(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	return s.Store.DeleteConversation(ctx, id)
+	if err := s.Store.DeleteConversation(ctx, id); err != nil {
+		return err
+	}
+	return s.sweepWorkspaces(ctx)
 }
 
 // checkNotDelegated keeps a subagent's conversation while its root is not over. A

@@ -10,6 +10,7 @@ type source func(c Choice, mounted []*run.Plugin) ([]*run.Plugin, error)
 func (a *App) sources() []source {
 	return []source{
 		a.nativeSource,
+		a.scriptSource,
 		a.mcpSource,
 	}
 }

@@ -66,6 +66,9 @@ func (f *File) check() error {
 	if err := f.checkMCP(); err != nil {
 		return err
 	}
+	if err := f.checkScripts(); err != nil {
+		return err
+	}
 	if err := f.checkSpending(); err != nil {
 		return err
 	}

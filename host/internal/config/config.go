@@ -35,6 +35,10 @@ type File struct {
 	Limits  Limits               `toml:"limits"`
 	Budget  Budget               `toml:"budget"`
 
+	Scripts Scripts `toml:"scripts"`
+	Browser Browser `toml:"browser"`
+	Sandbox Sandbox `toml:"sandbox"`
+
 	Server    Server    `toml:"server"`
 	Redact    Redact    `toml:"redact"`
 	Retention Retention `toml:"retention"`
@@ -88,6 +92,7 @@ type Grants struct {
 	Secrets    map[string][]string `toml:"secrets" json:"secrets,omitempty"`
 	RawSecrets []string            `toml:"raw_secrets" json:"rawSecrets,omitempty"`
 	Payloads   bool                `toml:"payloads" json:"payloads,omitempty"`
+	ScriptGrants
 }
 
 // Agent is a table under [agents]. If one of its plugins defines an agent of the
@@ -107,6 +112,7 @@ type Agent struct {
 	// OutputSchema is JSON, or the path of a file of it.
 	OutputSchema string `toml:"output_schema"`
 	Budget       Budget `toml:"budget"`
+	AgentScripts
 }
 
 // Secret is a table under [secrets]. Without one, a secret's value is the
@@ -156,6 +162,7 @@ func Load(dir, path string) (*File, error) {
 
 func (f *File) resolvePaths() {
 	dir := filepath.Dir(f.Path)
+	f.resolveScriptPaths(dir)
 	for name, p := range f.Plugins {
 		p.Source = Abs(dir, p.Source)
 		for _, mounts := range []map[string]string{p.Read, p.Write} {

@@ -115,6 +115,8 @@ type Tool struct {
 	// Record is the hash of the whole of a result that was cut.
 	Record        string `json:"record,omitempty"`
 	SubagentRunID string `json:"subagentRunId,omitempty"`
+	// ParentCallID is the call of the script that made this one.
+	ParentCallID string `json:"parentCallId,omitempty"`
 	// Reason classifies a failure: see the Reason constants.
 	Reason     string  `json:"reason,omitempty"`
 	DurationMS float64 `json:"durationMs,omitempty"`

@@ -7,6 +7,7 @@ import (
 
 	"foundry/host/internal/event"
 	"foundry/host/internal/run"
+	"foundry/sdk/api"
 )
 
 // call is the host's side of one call into a guest. Only its timer and its
@@ -17,6 +18,7 @@ type call struct {
 	host         run.Host
 	showSettings bool
 	origin       event.Origin
+	run          api.Run
 	tape         *tape
 
 	ctx     context.Context

@@ -46,6 +46,9 @@ func (c *call) serve(request []byte) (any, error) {
 	scrubber := c.session.grants.Scrubber
 	call.Type, call.Data = scrubber.String(call.Type), scrubber.JSON(call.Data)
 	call.Key, call.Value = scrubber.String(call.Key), scrubber.JSON(call.Value)
+	if call.Op == api.OpScript {
+		return c.runScript(call.Data)
+	}
 	return c.host.Serve(c.ctx, call)
 }
 

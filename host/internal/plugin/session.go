@@ -25,6 +25,9 @@ type Grants struct {
 	Scrubber *grant.Scrubber
 	// Remedy says what the user could add to allow what was refused. It may be nil.
 	Remedy func(*grant.Refusal) string
+	// Scripts opens what runs a session's scripts. If it is nil, NoScripts says why.
+	Scripts   func() Scripts
+	NoScripts string
 }
 
 // Folder is a granted folder at its path in the guest.
@@ -42,6 +45,7 @@ type Session struct {
 
 	instance *instance
 	current  *call
+	scripts  Scripts
 }
 
 // instance is a guest, and the host's state that lasts as long as it does.
@@ -63,6 +67,9 @@ func (s *Session) Close() {
 	if s.instance != nil {
 		s.instance.guest.close()
 		s.instance = nil
+	}
+	if s.scripts != nil {
+		s.scripts.Close()
 	}
 }
 
@@ -89,7 +96,7 @@ func (s *Session) play(ctx context.Context, request api.Call, host run.Host, t *
 	}
 	c := s.newCall(ctx, nil, t)
 	defer c.end()
-	c.origin = event.Origin{Plugin: s.module.name, CallID: request.Run.CallID}
+	c.origin, c.run = event.Origin{Plugin: s.module.name, CallID: request.Run.CallID}, request.Run
 	if s.instance == nil {
 		if err := s.start(c); err != nil {
 			return nil, fmt.Errorf("plugin %q: %w", s.module.name, err)

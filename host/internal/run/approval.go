@@ -34,7 +34,8 @@ const (
 // The kinds of approval.
 const (
 	ApproveCall    = "call"    // a tool call, before it starts; the run waits
-	ApproveRequest = "request" // an HTTP request inside a call; the run stays running
+	ApproveRequest = "request" // an HTTP request or a tool call inside a call; the run stays running
+	ApproveHandOff = "handoff" // a person is to use the browser, inside a call
 )
 
 // Approval is a question to a person, bound to one call and its exact input.

@@ -25,9 +25,10 @@ type callHost struct {
 	plugin   *Plugin
 	callID   string
 	readOnly bool
-	// intend and approve are set for a tool call only.
-	intend  func(effect string) *Checkpoint
-	approve func(ctx context.Context, request []byte) error
+	// toolCall, intend and approve are set for a tool call only.
+	toolCall *ToolCall
+	intend   func(effect string) *Checkpoint
+	approve  func(ctx context.Context, request []byte) error
 	// unrecorded is set for a subscriber, which no replay runs.
 	unrecorded bool
 

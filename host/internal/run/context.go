@@ -33,7 +33,8 @@ func (w *worker) readContext(ctx context.Context, turn int) ([]api.Content, erro
 			all = append(all, labelled(p.name, content, w.resultLimit())...)
 		}
 	}
-	return all, nil
+	images, err := w.takeImages(ctx)
+	return append(all, images...), err
 }
 
 func (w *worker) provide(ctx context.Context, p part[api.ContextProvider], turn int) ([]api.Content, error) {

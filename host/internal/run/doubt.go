@@ -17,6 +17,8 @@ type Doubt struct {
 	Lifted bool
 }
 
+const whyDoubted = "An earlier call with the same input was interrupted, and may have taken effect."
+
 func digestOf(call loop.Call) string {
 	return Hash(event.Marshal([]string{call.Name, string(canonical(call.Input))}))
 }

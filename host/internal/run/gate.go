@@ -46,7 +46,7 @@ func (w *worker) gate(ctx context.Context, tool Tool, call loop.Call) (denial st
 	if doubted, err := w.inDoubt(ctx, tool, call); err != nil {
 		return "", err
 	} else if doubted {
-		insist = "An earlier call with the same input was interrupted, and may have taken effect."
+		insist = whyDoubted
 	}
 	// An earlier worker may have asked for a reason that no longer holds, and the answer still counts.
 	a, err := w.store.CallApproval(ctx, w.Run.RootRunID, call.ID)

@@ -100,6 +100,8 @@ type Checkpoint struct {
 	OpenCall string `json:"openCall,omitempty"`
 	// Effects are those that the open call has begun.
 	Effects []string `json:"effects,omitempty"`
+	// Images are the records of those that the next turn is to see. The list is never changed in place.
+	Images []string `json:"images,omitempty"`
 	// Delegated holds the runs of the subagents that have no result yet, by call.
 	Delegated map[string]string `json:"delegated,omitempty"`
 

@@ -131,16 +131,22 @@ func (w *worker) perform(ctx context.Context, tool Tool, call loop.Call) (loop.R
 		s, _ := find(w.agent.skills, in.Name)
 		return w.fit(loop.Result{Content: w.loadSkill(s), Pinned: true}), nil
 	}
-	output, err := w.invoke(ctx, api.Call{Kind: api.KindTool, Name: tool.Spec.Name, Input: call.Input}, &callHost{
+	result, err := w.callPlugin(ctx, tool, call)
+	return w.fit(result), err
+}
+
+func (w *worker) callPlugin(ctx context.Context, tool Tool, call loop.Call) (loop.Result, error) {
+	host := &callHost{
 		plugin: tool.Plugin, callID: call.ID, readOnly: tool.Spec.ReadOnly,
 		intend:  w.intend,
 		approve: func(ctx context.Context, request []byte) error { return w.approveRequest(ctx, tool, call, request) },
-	})
+	}
+	host.toolCall = &ToolCall{Host: host, w: w, tool: tool, call: call}
+	output, err := w.invoke(ctx, api.Call{Kind: api.KindTool, Name: tool.Spec.Name, Input: call.Input}, host)
 	if err != nil {
 		return loop.Result{}, err
 	}
-	result, err := readResult(output)
-	return w.fit(result), err
+	return readResult(output)
 }
 
 // succeed stages the event of a call that has its result.

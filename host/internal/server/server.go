@@ -65,6 +65,7 @@ func New(service *app.Service, opts Options) *Server {
 	s.chatRoutes()
 	s.mcpRoutes()
 	s.inspectorRoutes()
+	s.scriptRoutes()
 	s.metaRoutes()
 	return s
 }

@@ -117,8 +117,8 @@ func (s *Store) Decide(ctx context.Context, id string, d run.Decision) (a run.Ap
 		return a, err
 	}
 	if err := s.update(ctx, func(t *tx) error {
-		return t.resolveAll(run.ApprovalCancelled, ` WHERE id = $1 AND status = 'pending' AND kind = $2
-			AND (SELECT lease_until FROM runs WHERE runs.id = asker_id) < $3`, id, run.ApproveRequest, micros(t.now))
+		return t.resolveAll(run.ApprovalCancelled, ` WHERE id = $1 AND status = 'pending' AND kind <> $2
+			AND (SELECT lease_until FROM runs WHERE runs.id = asker_id) < $3`, id, run.ApproveCall, micros(t.now))
 	}); err != nil {
 		return a, err
 	}
@@ -190,7 +190,7 @@ func (t *tx) cancelApprovals(runID string) error {
 
 // cancelRequests cancels what was asked from inside a call, which ends with its worker.
 func (t *tx) cancelRequests(runID string) error {
-	return t.resolveAll(run.ApprovalCancelled, ` WHERE asker_id = $1 AND status = 'pending' AND kind = $2`, runID, run.ApproveRequest)
+	return t.resolveAll(run.ApprovalCancelled, ` WHERE asker_id = $1 AND status = 'pending' AND kind <> $2`, runID, run.ApproveCall)
 }
 
 // ExpireApprovals implements [run.Approvals].
