@@ -3,26 +3,29 @@
 package build
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
+	"slices"
 
 	"foundry/host/internal/cache"
 )
 
-// stamp says what a cached module was built from.
-type stamp struct {
-	Inputs    []string `json:"inputs"`
-	Sources   string   `json:"sources"`
-	Toolchain string   `json:"toolchain"`
-	Module    string   `json:"module"`
+// Source is a folder to build.
+type Source struct {
+	// Dir is a canonical path.
+	Dir string
+	// Command takes the place of the language's own build. It runs in Dir, and
+	// writes the module to the path that replaces [OutputMark].
+	Command []string
+	// Inputs are more files and folders that the build reads, as absolute paths.
+	Inputs []string
+	// Force runs the toolchain even if no input has changed.
+	Force bool
 }
 
 // Result is a built module.
@@ -32,115 +35,128 @@ type Result struct {
 	Inputs []string
 }
 
-// Go returns the module that the Go package in dir builds to. It runs the
-// toolchain, after calling onBuild, only if an input has changed.
-func Go(ctx context.Context, dir string, store *cache.Cache, onBuild func()) (*Result, error) {
-	if !hasGoFiles(dir) {
-		return nil, errors.New("the folder has no Go files; give a .wasm file, or the folder of a plugin's main package")
-	}
-	entry, err := store.Entry("builds", digest([]byte(dir)))
+// Build returns the module that a source builds to. It runs the toolchain, after
+// calling onBuild, only if an input has changed.
+func Build(ctx context.Context, src Source, store *cache.Cache, onBuild func()) (*Result, error) {
+	lang, err := languageOf(src)
 	if err != nil {
 		return nil, err
 	}
-	stampFile, moduleFile := filepath.Join(entry, "stamp"), filepath.Join(entry, "module")
-	tool := toolchain()
-	if result := cached(stampFile, moduleFile, tool); result != nil {
-		return result, nil
+	entry, err := src.entry(store)
+	if err != nil {
+		return nil, err
 	}
-	if tool == "" {
-		return nil, errors.New("building it needs Go, which is not on PATH; install it from https://go.dev/dl, or give a .wasm file")
+	program, missing := lang.find(src.Dir)
+	s := stamp{Toolchain: identify(program, lang.variables)}
+	if old, fresh := readStamp(entry, src.Dir); fresh && !src.Force && (missing != nil || old.Toolchain == s.Toolchain) {
+		if module := old.module(entry); module != nil {
+			return &Result{Module: module, Inputs: old.Inputs}, nil
+		}
+	}
+	if missing != nil {
+		return nil, fmt.Errorf("building it needs %w", missing)
 	}
 	onBuild()
-	s := stamp{Toolchain: tool}
-	if s.Inputs, err = inputs(ctx, dir); err != nil {
-		return nil, err
-	}
-	// Taken before the build, so that an edit during it is noticed next time.
-	s.Sources = fingerprint(s.Inputs)
-	module, err := compile(ctx, dir, entry)
+	listed, err := src.list(ctx, lang)
 	if err != nil {
 		return nil, err
 	}
-	s.Module = digest(module)
-	// A module that cannot be cached is built again next time.
-	if encoded, err := json.Marshal(s); err == nil && cache.WriteFile(moduleFile, module) == nil {
-		_ = cache.WriteFile(stampFile, encoded)
+	before := fingerprint(src.Dir, listed)
+	j := &job{dir: src.Dir, program: program, entry: entry}
+	module, err := j.compile(ctx, lang)
+	if err != nil {
+		return nil, err
+	}
+	s.Inputs = sortedSet(listed, j.read)
+	s.Sources = fingerprint(src.Dir, s.Inputs)
+	// After an edit during the build, the module may be of either state.
+	if fingerprint(src.Dir, listed) == before {
+		// The build may have installed the compiler.
+		program, _ = lang.find(src.Dir)
+		s.Toolchain = identify(program, lang.variables)
+		s.save(entry, module)
 	}
 	return &Result{Module: module, Inputs: s.Inputs}, nil
 }
 
-func hasGoFiles(dir string) bool {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), ".go") {
-			return true
+// Inputs returns the files and folders that a source is built from, as far as they
+// can be found without building it. The cache may be nil.
+func Inputs(ctx context.Context, src Source, store *cache.Cache) []string {
+	lang, err := languageOf(src)
+	if err != nil {
+		return nil
+	}
+	var last stamp
+	if store != nil {
+		entry, _ := src.entry(store)
+		var fresh bool
+		if last, fresh = readStamp(entry, src.Dir); fresh {
+			return last.Inputs
 		}
 	}
-	return false
+	listed, _ := src.list(ctx, lang) // what cannot be listed cannot be built here either
+	return sortedSet(listed, last.Inputs)
+}
+
+// Trusted returns all that a plugin must not write if the source's next build is to
+// be trusted: its inputs, and the folders that its toolchain runs code from.
+func Trusted(ctx context.Context, src Source, store *cache.Cache) []string {
+	paths := Inputs(ctx, src, store)
+	if lang, err := languageOf(src); err == nil && lang.runsFrom != nil {
+		paths = append(paths, lang.runsFrom(src.Dir)...)
+	}
+	return paths
+}
+
+func (src Source) entry(store *cache.Cache) (string, error) {
+	return store.Entry("builds", digest(fmt.Appendf(nil, "%q %q %q", src.Dir, src.Command, src.Inputs)))
+}
+
+func (src Source) list(ctx context.Context, lang *language) ([]string, error) {
+	paths, err := lang.inputs(ctx, src.Dir)
+	if err != nil {
+		return nil, err
+	}
+	named, err := survey{takes: anyFile}.from(src.Inputs...)
+	return sortedSet(paths, named), err
+}
+
+// stamp says what a cached module was built from.
+type stamp struct {
+	Inputs    []string `json:"inputs"`
+	Sources   string   `json:"sources"`
+	Toolchain string   `json:"toolchain"`
+	Module    string   `json:"module"`
 }
 
 // readStamp reports whether there is a stamp, and its inputs are as they were.
-func readStamp(file string) (s stamp, fresh bool) {
-	encoded, err := os.ReadFile(file)
-	fresh = err == nil && json.Unmarshal(encoded, &s) == nil && fingerprint(s.Inputs) == s.Sources
+func readStamp(entry, dir string) (s stamp, fresh bool) {
+	encoded, err := os.ReadFile(filepath.Join(entry, "stamp"))
+	fresh = err == nil && json.Unmarshal(encoded, &s) == nil && fingerprint(dir, s.Inputs) == s.Sources
 	return s, fresh
 }
 
-func cached(stampFile, moduleFile, tool string) *Result {
-	s, fresh := readStamp(stampFile)
-	if !fresh || tool != "" && tool != s.Toolchain {
-		return nil
-	}
-	if module, err := os.ReadFile(moduleFile); err == nil && digest(module) == s.Module {
-		return &Result{Module: module, Inputs: s.Inputs}
+// module returns the cached module, or nil if it is gone or damaged.
+func (s stamp) module(entry string) []byte {
+	if module, err := os.ReadFile(filepath.Join(entry, "module")); err == nil && digest(module) == s.Module {
+		return module
 	}
 	return nil
 }
 
-// toolchain identifies the go command without running it, and is "" if there is none.
-func toolchain() string {
-	path, err := exec.LookPath("go")
-	if err != nil {
-		return ""
+// save is best effort: a module that cannot be cached is built again next time.
+func (s stamp) save(entry string, module []byte) {
+	s.Module = digest(module)
+	if encoded, err := json.Marshal(s); err == nil && cache.WriteFile(filepath.Join(entry, "module"), module) == nil {
+		_ = cache.WriteFile(filepath.Join(entry, "stamp"), encoded)
 	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return ""
-	}
-	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), os.Getenv("GOFLAGS"), os.Getenv("GOEXPERIMENT"), os.Getenv("GOTOOLCHAIN"), os.Getenv("GOWORK"))
 }
 
-func compile(ctx context.Context, dir, scratch string) ([]byte, error) {
-	out, err := os.MkdirTemp(scratch, "build-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(out)
-	file := filepath.Join(out, "plugin.wasm")
-	if _, err := goCommand(ctx, dir, "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-o", file, "."); err != nil {
-		return nil, err
-	}
-	return os.ReadFile(file)
-}
-
-func goCommand(ctx context.Context, dir string, args ...string) ([]byte, error) {
-	cmd := exec.CommandContext(ctx, "go", args...)
-	cmd.Dir = dir
-	cmd.Env = append(cmd.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	output, err := cmd.Output()
-	report := strings.TrimSpace(stderr.String())
-	switch {
-	case err == nil:
-		return output, nil
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case strings.Contains(report, "go.mod file not found") || strings.Contains(report, "package foundry/sdk is not in std"):
-		return nil, errors.New(`it needs a go.mod that finds the SDK; add the lines "require foundry v0.0.0" and "replace foundry => PATH/TO/FOUNDRY"`)
-	default:
-		return nil, fmt.Errorf("it does not build (%w):\n%s", err, report)
-	}
-}
+var errNoLanguage = errors.New("the folder has no Go files, Cargo.toml, asconfig.json, build.zig or C files; " +
+	`give a .wasm file or a plugin's folder, or add build = ["COMMAND", "` + OutputMark + `"] to its table in foundry.toml`)
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+func sortedSet(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}

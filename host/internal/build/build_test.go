@@ -45,7 +45,7 @@ func (w *workshop) write(name, content string) string {
 }
 
 func (w *workshop) try(ctx context.Context) (result *build.Result, built bool, err error) {
-	result, err = build.Go(ctx, filepath.Join(w.root, "app"), w.cache, func() { built = true })
+	result, err = build.Build(ctx, build.Source{Dir: filepath.Join(w.root, "app")}, w.cache, func() { built = true })
 	return result, built, err
 }
 
