@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -44,25 +45,49 @@ func withDataRemedy(module []byte, err error) error {
 
 // checkInterface finds which dialect a module speaks, and refuses one that could not run here.
 func checkInterface(module []byte, info guard.Info, limits Limits) (dialect, error) {
-	exports := func(name string) bool {
-		return slices.ContainsFunc(info.Exports, func(e guard.Export) bool { return e.Name == name && e.Kind == "func" })
-	}
-	switch {
-	case slices.ContainsFunc(info.Imports, func(i guard.Import) bool { return i.Module == "gojs" }):
-		return nil, fmt.Errorf("it was built with GOOS=js, for a browser; build it with %s", goBuildCommand)
-	case len(info.Exports) == 0:
-		return nil, errors.New("it exports nothing, so it may be cut short; build or download it again")
-	case exports("_start") && !exports("_initialize") && madeByGo(module, info):
-		return nil, fmt.Errorf("it is a Go command, built without -buildmode=c-shared; build it with %s", goBuildCommand)
-	}
+	err := checkTarget(module, info)
 	for _, imported := range info.Imports {
-		if err := checkImport(imported); err != nil {
-			return nil, err
+		if err == nil {
+			err = checkImport(imported)
 		}
 	}
-	if need := int64(info.MemoryPages) * pageSize; need > int64(limits.MemoryMiB)<<20 {
-		return nil, fmt.Errorf("it starts with %d MiB of memory, over its limit of %d MiB; raise memory_mib for the plugin in foundry.toml", need>>20, limits.MemoryMiB)
+	if err := cmp.Or(err, checkMemory(info, limits)); err != nil {
+		return nil, err
 	}
+	return dialectOf(info)
+}
+
+func exportsFunction(info guard.Info, name string) bool {
+	return slices.ContainsFunc(info.Exports, func(e guard.Export) bool { return e.Name == name && e.Kind == "func" })
+}
+
+// checkTarget refuses a module that was built for another purpose, whose other faults follow from that.
+func checkTarget(module []byte, info guard.Info) error {
+	importsFrom := func(prefix string) bool {
+		return slices.ContainsFunc(info.Imports, func(i guard.Import) bool { return strings.HasPrefix(i.Module, prefix) })
+	}
+	switch {
+	case importsFrom("gojs"):
+		return fmt.Errorf("it was built with GOOS=js, for a browser; build it with %s", goBuildCommand)
+	case importsFrom("__wbindgen"):
+		return errors.New("it uses wasm-bindgen, which needs JavaScript; turn off the js or wasm-bindgen feature of the crate that brings it in (cargo tree -i wasm-bindgen names it)")
+	case len(info.Exports) == 0:
+		return errors.New("it exports nothing, so it may be cut short; build or download it again")
+	case exportsFunction(info, "_start") && !exportsFunction(info, "_initialize") && madeByGo(module, info):
+		return fmt.Errorf("it is a Go command, built without -buildmode=c-shared; build it with %s", goBuildCommand)
+	}
+	return nil
+}
+
+func checkMemory(info guard.Info, limits Limits) error {
+	if need := int64(info.MemoryPages) * pageSize; need > int64(limits.MemoryMiB)<<20 {
+		return fmt.Errorf("it starts with %d MiB of memory, over its limit of %d MiB; raise memory_mib for the plugin in foundry.toml", need>>20, limits.MemoryMiB)
+	}
+	return nil
+}
+
+func dialectOf(info guard.Info) (dialect, error) {
+	exports := func(name string) bool { return exportsFunction(info, name) }
 	for _, d := range dialects {
 		if describe, _, _ := d.describe(); exports(describe) && exports(d.callExport()) {
 			return d, checkExports(info.Exports, describe, d.callExport())
@@ -70,6 +95,9 @@ func checkInterface(module []byte, info guard.Info, limits Limits) (dialect, err
 	}
 	if exports(exportManifest) {
 		return nil, fmt.Errorf("it exports %s but not %s; export both, as docs/abi.md describes", exportManifest, exportCall)
+	}
+	if exports(exportCall) {
+		return nil, fmt.Errorf("it exports %s but not %s; export both, as docs/abi.md describes", exportCall, exportManifest)
 	}
 	return nil, fmt.Errorf("it is not a plugin, since it does not export %s and %s; in Go, import foundry/sdk and call sdk.Register from init, and for other languages see docs/abi.md", exportManifest, exportCall)
 }
@@ -94,6 +122,8 @@ func checkImport(i guard.Import) error {
 	switch got := (signature{i.Params, i.Results}); {
 	case !known && strings.HasPrefix(i.Module, "foundry:host/"):
 		return fmt.Errorf("it imports %.80q from %.80q, which belongs to a newer plugin ABI; upgrade Foundry", i.Name, i.Module)
+	case i.Module == "env" && i.Name == "abort":
+		return errors.New(`it imports "abort" from "env", as AssemblyScript does by default; build it with the SDK's asconfig.json, or with --use abort=`)
 	case !known || i.Kind != "func":
 		return fmt.Errorf("it imports %.80q from %.80q, which Foundry does not provide; build it to need only WASI preview 1, Extism and %s", i.Name, i.Module, hostNamespace)
 	case got.String() != want.String():
