@@ -80,6 +80,7 @@ func (c *cli) main(args []string) int {
 		c.approveCommand(), c.denyCommand(), c.cancelCommand(), c.resumeCommand(),
 		c.scriptCommand(), c.browserCommand(),
 		c.devCommand(), c.serveCommand(), c.mcpCommand(), c.tokenCommand(), c.backupCommand(), c.versionCommand(),
+		c.newCommand(), c.buildCommand(), c.checkCommand(), c.doctorCommand(), c.schemaCommand(),
 	)
 	root.SetArgs(args)
 	root.SetIn(c.stdin)

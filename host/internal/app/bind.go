@@ -1,13 +1,11 @@
 package app
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 
-	"foundry/host/internal/build"
 	"foundry/host/internal/config"
 	"foundry/host/internal/grant"
 	"foundry/host/internal/plugin"
@@ -132,22 +130,18 @@ func (p *Project) protection(writable bool) grant.Protection {
 // trustedPaths are the config, the skills, and all that every plugin is made from,
 // whether or not this process has loaded it.
 func (p *Project) trustedPaths() []string {
-	var paths, sources []string
+	var paths []string
 	if p.Config.Path != "" {
 		paths = append(paths, p.Config.Path)
 	}
 	for _, a := range p.Config.Agents {
 		paths = append(paths, a.Skills...)
 	}
-	for _, arg := range slices.Concat(p.Launch.Plugins, p.Launch.Skills) {
+	for _, arg := range p.Launch.Skills {
 		paths = append(paths, config.Abs(p.Launch.Dir, arg))
 	}
-	for _, arg := range slices.AppendSeq(slices.Clone(p.Launch.Plugins), maps.Keys(p.Config.Plugins)) {
-		sources = append(sources, p.identify(arg).Entry.Source)
-	}
-	store, _ := p.cache() // without one, Inputs asks the toolchain
-	for _, source := range sortedSet(sources) {
-		paths = append(append(paths, source), build.Inputs(context.Background(), canonical(source), store)...)
+	for _, arg := range sortedSet(slices.AppendSeq(slices.Clone(p.Launch.Plugins), maps.Keys(p.Config.Plugins))) {
+		paths = append(paths, p.trustedFor(p.identify(arg))...)
 	}
 	return sortedSet(paths)
 }

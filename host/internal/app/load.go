@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"foundry/host/internal/build"
+	"foundry/host/internal/bundle"
 	"foundry/host/internal/config"
 	"foundry/host/internal/plugin"
 	"foundry/host/internal/run"
@@ -22,7 +22,7 @@ import (
 
 // Plugin is a loaded module, and what the user has said about it.
 type Plugin struct {
-	// ID is the plugin's key in the config, or else its canonical path.
+	// ID is the plugin's key in the config, or else its canonical path or foundry:NAME.
 	ID string
 	// Name is the key, or else made from the file's name.
 	Name string
@@ -40,7 +40,7 @@ func (p *Project) identify(arg string) *Plugin {
 	if entry, ok := p.Config.Plugins[arg]; ok {
 		return &Plugin{ID: arg, Name: arg, Configured: true, Entry: entry}
 	}
-	path := canonical(config.Abs(p.Launch.Dir, arg))
+	path := p.locate(arg)
 	for key, entry := range config.Sorted(p.Config.Plugins) {
 		if canonical(entry.Source) == path {
 			return &Plugin{ID: key, Name: key, Configured: true, Entry: entry}
@@ -63,7 +63,7 @@ var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 func (p *Project) nameFor(path string) string {
 	taken := slices.Collect(maps.Keys(p.Config.Plugins))
 	next := func(path string) string {
-		base := notInName.ReplaceAllString(strings.TrimSuffix(filepath.Base(path), ".wasm"), "_")
+		base := notInName.ReplaceAllString(strings.TrimSuffix(filepath.Base(strings.TrimPrefix(path, config.FirstParty)), ".wasm"), "_")
 		base = cmp.Or(base[:min(len(base), 60)], "plugin")
 		name := base
 		for n := 2; slices.Contains(taken, name); n++ {
@@ -72,7 +72,7 @@ func (p *Project) nameFor(path string) string {
 		return name
 	}
 	for _, arg := range p.Launch.Plugins {
-		earlier := canonical(config.Abs(p.Launch.Dir, arg))
+		earlier := p.locate(arg)
 		if earlier == path {
 			break
 		}
@@ -128,7 +128,7 @@ func (pl *Plugin) CheckPin(hash string) error {
 func (p *Project) IgnorePins() { p.ignorePins = true }
 
 func (p *Project) missing(pl *Plugin, arg string) error {
-	if nearest, likely := suggest.Nearest(arg, slices.Collect(maps.Keys(p.Config.Plugins))); likely && !pl.Configured {
+	if nearest, likely := suggest.Nearest(arg, slices.AppendSeq(bundle.Plugins(), maps.Keys(p.Config.Plugins))); likely && !pl.Configured {
 		return fmt.Errorf("the file does not exist; did you mean the plugin %q?", nearest)
 	}
 	if strings.Contains(arg, " ") && !strings.HasSuffix(arg, ".wasm") {
@@ -138,24 +138,18 @@ func (p *Project) missing(pl *Plugin, arg string) error {
 }
 
 func (p *Project) read(ctx context.Context, pl *Plugin) ([]byte, error) {
+	if name, ok := pl.FirstParty(); ok {
+		return p.readFirstParty(ctx, pl, name)
+	}
 	source := pl.Entry.Source
 	info, err := os.Stat(source)
 	switch {
 	case err != nil:
 		return nil, err
 	case info.IsDir():
-		store, err := p.cache()
-		if err != nil {
-			return nil, err
-		}
-		built, err := build.Go(ctx, canonical(source), store, func() { p.progress("Building %s", pl.Name) })
-		if err != nil {
-			return nil, err
-		}
-		pl.Inputs = built.Inputs
-		return built.Module, nil
-	case filepath.Ext(source) == ".go":
-		return nil, errors.New("it is Go source; give the folder that holds it")
+		return p.readFolder(ctx, pl)
+	case slices.Contains([]string{".go", ".rs", ".c", ".ts", ".zig"}, filepath.Ext(source)):
+		return nil, errors.New("it is source code; give the folder that holds it")
 	case !info.Mode().IsRegular():
 		return nil, errors.New("it is not a regular file; give a .wasm file or a plugin's source folder")
 	case info.Size() > plugin.MaxModuleBytes:
@@ -165,13 +159,18 @@ func (p *Project) read(ctx context.Context, pl *Plugin) ([]byte, error) {
 }
 
 func (p *Project) compile(ctx context.Context, pl *Plugin, wasm []byte) (err error) {
+	pl.Module, err = plugin.Load(ctx, wasm, p.loadOptions(pl, wasm))
+	return err
+}
+
+func (p *Project) loadOptions(pl *Plugin, wasm []byte) plugin.Options {
 	// Without a cache every start compiles, which is slow and no worse.
 	store, cacheErr := p.cache()
 	limits := plugin.Limits{CallTimeout: pl.Entry.CallTimeout, LoadTimeout: pl.Entry.LoadTimeout, MemoryMiB: pl.Entry.MemoryMiB}
 	if p.flagsApply(pl) {
 		limits.CallTimeout = cmp.Or(p.Launch.CallTimeout, limits.CallTimeout)
 	}
-	pl.Module, err = plugin.Load(ctx, wasm, plugin.Options{
+	return plugin.Options{
 		Name: pl.Name, Limits: limits, Cache: store, Settings: p.givenSettings(pl),
 		OnCompile: func() {
 			if cacheErr != nil {
@@ -180,15 +179,14 @@ func (p *Project) compile(ctx context.Context, pl *Plugin, wasm []byte) (err err
 				p.progress("Compiling %s (once for this build)", pl.Name)
 			}
 		},
-	})
-	return err
+	}
 }
 
 // loadBuild returns the plugin on the module that has this hash, which fetch
 // supplies unless it is the current one.
 func (p *Project) loadBuild(ctx context.Context, b run.Build, fetch func(context.Context, string) ([]byte, error)) (*Plugin, error) {
 	pl := p.identify(b.Plugin)
-	if !pl.Configured && !filepath.IsAbs(b.Plugin) {
+	if _, firstParty := pl.FirstParty(); !pl.Configured && !firstParty && !filepath.IsAbs(b.Plugin) {
 		return nil, fmt.Errorf("the run began with the plugin %q, which is no longer in %s", b.Plugin, config.FileName)
 	}
 	key := [2]string{pl.ID, b.Hash}

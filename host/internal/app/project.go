@@ -67,10 +67,11 @@ type Project struct {
 	Getenv  func(string) string
 	DataDir string
 
-	system     System
-	flags      flagGrants
-	ignorePins bool
-	cache      func() (*cache.Cache, error)
+	system      System
+	flags       flagGrants
+	ignorePins  bool
+	forceBuilds bool
+	cache       func() (*cache.Cache, error)
 
 	mu     sync.Mutex
 	loaded map[string]*Plugin // by identity

@@ -2,12 +2,8 @@ package app
 
 import (
 	"context"
-	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"runtime"
-	"strings"
 	"time"
 
 	"foundry/host/internal/plugin"
@@ -22,18 +18,16 @@ const watchInterval = 150 * time.Millisecond
 // ends. New runs get the new build, and those under way finish on the old. If the
 // new one fails, the last good one keeps serving, and [Service.BuildError] says why.
 func (s *Service) Watch(ctx context.Context) {
-	type stamps struct{ seen, loaded string }
-	known := map[string]stamps{}
+	watched := map[string]*watch{}
 	for {
 		for _, pl := range s.Plugins() {
-			now := stampOf(pl)
-			switch last, ok := known[pl.ID]; {
-			case !ok:
-				known[pl.ID] = stamps{now, now}
-			case now != last.seen:
-				known[pl.ID] = stamps{now, last.loaded}
-			case now != last.loaded:
-				known[pl.ID] = stamps{now, now}
+			w := watched[pl.ID]
+			if w == nil {
+				w = newWatch(pl)
+				watched[pl.ID] = w
+			}
+			if w.due(pl) {
+				w.begin(pl, s.madeFrom(ctx, pl))
 				s.report(ctx, pl, s.reload(ctx, pl))
 			}
 		}
@@ -43,27 +37,6 @@ func (s *Service) Watch(ctx context.Context) {
 			return
 		}
 	}
-}
-
-// stampOf changes whenever a file that the plugin is made from does.
-func stampOf(pl *Plugin) string {
-	var b strings.Builder
-	note := func(path string) {
-		if info, err := os.Stat(path); err == nil && !info.IsDir() {
-			fmt.Fprintln(&b, path, info.Size(), info.ModTime().UnixNano())
-		}
-	}
-	for _, path := range append([]string{pl.Entry.Source}, pl.Inputs...) {
-		note(path)
-		// A new file that does not build is no input yet, and its next save must be seen.
-		entries, _ := os.ReadDir(path)
-		for _, entry := range entries {
-			if filepath.Ext(entry.Name()) == ".go" {
-				note(filepath.Join(path, entry.Name()))
-			}
-		}
-	}
-	return b.String()
 }
 
 func (s *Service) report(ctx context.Context, pl *Plugin, err error) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"iter"
 	"maps"
@@ -49,7 +50,7 @@ func (f *File) check() error {
 		}
 	}
 	for name, p := range Sorted(f.Plugins) {
-		if err := f.checkPlugin(name, p); err != nil {
+		if err := cmp.Or(f.checkPlugin(name, p), f.checkBuild(name, p)); err != nil {
 			return err
 		}
 	}
@@ -98,7 +99,7 @@ func (f *File) checkPlugin(name string, p Plugin) error {
 	case !keyPattern.MatchString(name):
 		return f.Errorf(at(), "a plugin's key is 1 to 64 letters, digits, dashes and underscores, which %.80q is not", name)
 	case p.Source == "":
-		return f.Errorf(at("source"), `plugin %q has no source; add source = "FILE.wasm", or a source folder`, name)
+		return f.Errorf(at("source"), `plugin %q has no source; add source = "FILE.wasm", a source folder, or "foundry:NAME" for a first-party plugin`, name)
 	case p.SHA256 != "" && !hashPattern.MatchString(p.SHA256):
 		return f.Errorf(at("sha256"), "sha256 must be 64 hexadecimal digits, as foundry inspect shows them")
 	case p.Prefix != "" && !keyPattern.MatchString(p.Prefix):

@@ -72,6 +72,10 @@ type Plugin struct {
 	Source string `toml:"source"`
 	SHA256 string `toml:"sha256"`
 	Prefix string `toml:"prefix"`
+	// Build is a program and its arguments. It runs in the source folder, and writes the module to {out}.
+	Build []string `toml:"build"`
+	// Inputs are more files and folders that the source folder is built from.
+	Inputs []string `toml:"inputs"`
 	Grants
 	Approve     []string       `toml:"approve"`
 	Config      map[string]any `toml:"config"`
@@ -164,7 +168,12 @@ func (f *File) resolvePaths() {
 	dir := filepath.Dir(f.Path)
 	f.resolveScriptPaths(dir)
 	for name, p := range f.Plugins {
-		p.Source = Abs(dir, p.Source)
+		if !strings.HasPrefix(p.Source, FirstParty) {
+			p.Source = Abs(dir, p.Source)
+		}
+		for i, input := range p.Inputs {
+			p.Inputs[i] = Abs(dir, input)
+		}
 		for _, mounts := range []map[string]string{p.Read, p.Write} {
 			for guest, folder := range mounts {
 				mounts[guest] = Abs(dir, folder)
