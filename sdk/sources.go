@@ -9,4 +9,5 @@ import "embed"
 // and its layout is not part of the API.
 //
 //go:embed *.go */*.go internal */template schemas
+//go:embed c/foundry.h rust/Cargo.toml rust/src assemblyscript/asconfig.json assemblyscript/assembly
 var Sources embed.FS
