@@ -38,7 +38,7 @@ func (f ScriptFlags) givesTools() bool { return f.Browser || f.Sandbox }
 const scriptAgent = "script"
 
 // ScriptChoice is the plain agent around a script that the user runs.
-func ScriptChoice() Choice { return Choice{Name: scriptAgent} }
+func ScriptChoice() Choice { return Choice{Name: scriptAgent, Bare: true} }
 
 func (p *Project) newWorkflows() *workflow.Manager {
 	s := p.Config.Scripts
@@ -56,7 +56,8 @@ func (a *App) scriptSource(c Choice, _ []*run.Plugin) ([]*run.Plugin, error) {
 	if flags.Direct {
 		name, table = flags.Agent, a.Config.Agents[flags.Agent]
 	}
-	if given := table.Plus(flags.ScriptGrants); !given.Browser && !given.Sandbox && !table.ExecuteTools && !flags.Tools && !flags.Direct {
+	given := table.Plus(flags.ScriptGrants)
+	if wanted := given.Browser || given.Sandbox || table.ExecuteTools || flags.Tools; !flags.Direct && (c.Bare || !wanted) {
 		return nil, nil
 	}
 	g, err := a.agentGrant(name, table.AgentScripts)

@@ -3,7 +3,6 @@ package workflow
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"net/netip"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"foundry/host/internal/event"
 	"foundry/host/internal/grant"
 	"foundry/host/internal/run"
+	"foundry/scripting/sandbox"
 )
 
 // scopeKey has the grants in it, since a plugin that is reloaded may ask for others.
@@ -122,24 +122,10 @@ func (m *Manager) Sweep(deleted func(conversation string) bool) error {
 	for _, entry := range homes {
 		home := filepath.Join(m.dataDir, workspaces, entry.Name())
 		if id, err := os.ReadFile(filepath.Join(home, conversationFile)); err == nil && deleted(string(id)) {
-			failures = append(failures, removeTree(home))
+			failures = append(failures, sandbox.RemoveWorkspace(home))
 		}
 	}
 	return errors.Join(failures...)
-}
-
-// removeTree also removes folders that a command has made read-only, as Go does its module cache.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // the second removal reports what is still in the way
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }
 
 // folderName stands for names that callers choose, and that may be anything.
