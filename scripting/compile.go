@@ -3,6 +3,7 @@ package scripting
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/dop251/goja"
@@ -21,6 +22,12 @@ func compile(name, source string) (*goja.Program, error) {
 		source = "//" + source
 	}
 	_, function, err := parseBody(name, "", source)
+	if err != nil || endsInBlock(function.Body.List) {
+		mended := withFinalObject(source)
+		if _, asObject, objectErr := parseBody(name, "", mended); objectErr == nil {
+			source, function, err = mended, asObject, nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +65,28 @@ func parseBody(name, prologue, source string) (*ast.Program, *ast.FunctionLitera
 		}
 	}
 	return nil, nil, errors.New("SyntaxError: a closing brace has no opening one")
+}
+
+func endsInBlock(body []ast.Statement) (isBlock bool) {
+	for _, statement := range body {
+		if _, empty := statement.(*ast.EmptyStatement); !empty {
+			_, isBlock = statement.(*ast.BlockStatement)
+		}
+	}
+	return isBlock
+}
+
+var statementBrace = regexp.MustCompile(`(?:^\s*|\n|;\s*)\{`)
+
+// withFinalObject puts the last statement that begins with a brace in parentheses. A
+// script that ends in {title, url} means an object, where JavaScript reads a block.
+func withFinalObject(source string) string {
+	braces := statementBrace.FindAllStringIndex(source, -1)
+	if braces == nil {
+		return source
+	}
+	at := braces[len(braces)-1][1] - 1
+	return source[:at] + ";(" + strings.TrimRight(source[at:], "; \t\r\n") + "\n)"
 }
 
 func isStrict(body []ast.Statement) bool {

@@ -55,7 +55,11 @@ func wantFailure(t *testing.T, in *scripting.Interpreter, source, want string) *
 func TestTheLastExpressionIsTheValue(t *testing.T) {
 	in := start(t, patient)
 	for source, want := range map[string]string{
-		``:                                               `null`,
+		``:                            `null`,
+		`const b = 1, c = 2; {b, c};`: `{"b":1,"c":2}`,
+		"nothing()\n{\n  x: {y: 1},\n  z: 2\n} // it":    `{"x":{"y":1},"z":2}`,
+		`{ const d = 7; d }`:                             `7`,
+		"if (true)\n{ NaN }":                             `null`,
 		`const a = 1`:                                    `null`,
 		`1; (2 + 3) * 2;; // the end`:                    `10`,
 		`"<é>"`:                                          `"<é>"`,

@@ -35,7 +35,7 @@ type Input struct {
 var codeSchema = json.RawMessage(`{"type":"object","properties":{"code":{"type":"string","description":"JavaScript"}},"required":["code"],"additionalProperties":false}`)
 
 const rules = `The code is JavaScript with no modules, DOM or fetch. Calls return their results, so await is not needed. ` +
-	`The last expression is the result: return only what you need, and put an object in parentheses. Top-level variables last until you answer the user. ` +
+	`The last expression is the result: return only what you need. Top-level variables last until you answer the user. ` +
 	`A failure stops the script but undoes nothing, so go on from there and do not run it all again. ` +
 	`There are also console.log, sleep(ms), fns(), and describe(name), which gives a function's schema.`
 
