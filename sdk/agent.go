@@ -30,6 +30,8 @@ type Agent struct {
 	Skills           []Skill
 	// Subagents become tools of this agent. Each call has a conversation of its own.
 	Subagents []Agent
+	// Guidance, if set, is a guide.Guidance: the agent's goals, facts and forms.
+	Guidance Guidance
 
 	// Output, if set, is a JSON Schema that the answer must fit. See [SchemaOf].
 	Output json.RawMessage
@@ -39,6 +41,13 @@ type Agent struct {
 	// Assemble, if set, adjusts the agent at the start of each run. Its error
 	// fails the run.
 	Assemble func(ctx context.Context, run *Assembly) error
+}
+
+// Guidance is what package guide makes. It is an interface so that a plugin which has
+// none carries none of that code.
+type Guidance interface {
+	// Declare is for this package to call.
+	Declare() (*api.Guidance, guest.Handler)
 }
 
 func (a Agent) addTo(r *registry) {
@@ -77,10 +86,17 @@ func (a Agent) addTo(r *registry) {
 		subscriber.addTo(r)
 		spec.Subscribers = appendNew(spec.Subscribers, subscriber.Name)
 	}
+	var hooks guest.Handler
+	if a.Guidance != nil {
+		spec.Guidance, hooks = a.Guidance.Declare()
+	}
 	if !r.claim("agent", a.Name, spec, funcID(a.Assemble)) {
 		return
 	}
 	r.Manifest.Agents = append(r.Manifest.Agents, spec)
+	if hooks != nil {
+		r.Handlers[guest.Route{Kind: api.KindGuidance, Name: a.Name}] = hooks
+	}
 	if a.Assemble != nil {
 		r.Handlers[guest.Route{Kind: api.KindAssemble, Name: a.Name}] = a.assemble
 	}
@@ -113,12 +129,17 @@ func (a Agent) assemble(ctx context.Context, input json.RawMessage) (any, error)
 		Model:            offered.Model,
 		Tools:            offered.Tools,
 		ContextProviders: offered.ContextProviders,
+		Guidance:         offered.Guidance,
 	}
 	if err := a.Assemble(ctx, &run); err != nil {
 		return nil, err
 	}
 	// A nil list would be sent as null, which could pass for "no change".
+	if offered.Guidance != nil {
+		run.Guidance = append([]string{}, run.Guidance...)
+	}
 	return api.Assembly{
+		Guidance:         run.Guidance,
 		Prompt:           run.Prompt,
 		Model:            run.Model,
 		Tools:            append([]string{}, run.Tools...),
@@ -139,6 +160,8 @@ type Assembly struct {
 	// included. Names may be taken out, but none added.
 	Tools            []string
 	ContextProviders []string
+	// Guidance names the parts of the agent's guidance. Take them out with guide.Drop.
+	Guidance []string
 }
 
 // Droppable is a part that a run can do without: a [Tool], a [ContextProvider],

@@ -13,10 +13,12 @@ import (
 
 const (
 	// maxAttempts is how often a hook may return an error before it is given up.
-	maxAttempts = 10
+	maxAttempts = 20
 	// maxFailed bounds the failed effects that are listed, and so can be retried.
 	maxFailed = 100
 	maxHidden = 1000
+	// maxPending stops further writes while so many effects are owed.
+	maxPending = 500
 )
 
 type effect struct {
@@ -73,32 +75,37 @@ func (s *State) Due() (due []Due) {
 // takeInputs fixes what each hook will be given, so that every attempt gets the same.
 // A hook sees the patches of those before it, but never the answers of a later round.
 func (s *State) takeInputs() {
-	heads := s.heads()
+	heads, inputs := s.heads(), map[string]*api.GuidanceHook{}
 	for _, e := range s.pending {
-		f := s.forms[e.Form]
-		if e.taken > 0 || f != nil && f.round != e.round {
+		if f := s.forms[e.Form]; e.taken > 0 || f != nil && f.round != e.round {
 			continue
 		}
-		head := slices.Contains(heads, e)
-		if head {
+		if slices.Contains(heads, e) {
 			e.taken = len(s.history)
 		}
-		if f == nil {
-			if head {
-				e.input = &api.GuidanceHook{Program: s.goals.program, Goals: new(s.Goals())}
-			}
-			continue
+		if inputs[e.Form] == nil {
+			inputs[e.Form] = s.inputFor(e.Form)
 		}
-		v := s.view(e.Form)
-		e.input = &api.GuidanceHook{Round: f.round, Answers: maps.Clone(f.values)}
-		maps.DeleteFunc(e.input.Answers, func(id string, _ json.RawMessage) bool {
-			applies, declared := v.applies[id]
-			return declared && !applies
-		})
+		e.input = inputs[e.Form]
 	}
 }
 
-// Hides reports whether a hook of the goals has taken a tool away.
+// inputFor returns what a hook of a form is given, or for "" one of the goals.
+func (s *State) inputFor(form string) *api.GuidanceHook {
+	if form == "" {
+		return &api.GuidanceHook{Program: s.goals.program, Goals: new(s.Goals())}
+	}
+	v := s.view(form)
+	input := &api.GuidanceHook{Round: v.round, Answers: maps.Clone(v.values)}
+	maps.DeleteFunc(input.Answers, func(id string, _ json.RawMessage) bool {
+		applies, declared := v.applies[id]
+		return declared && !applies
+	})
+	return input
+}
+
+// Hides reports whether a hook of the goals has taken a tool away. That holds in a run
+// that leaves the goals out too, so that leaving them out gives the model nothing.
 func (s *State) Hides(tool string) bool { return s.hidden[tool] }
 
 func indexOfEffect(effects []*effect, key string) int {
@@ -142,8 +149,8 @@ func (s *State) applySettlement(e *Entry) {
 }
 
 func (s *State) giveUp(e *effect) {
-	if e.input == nil && e.Form != "" {
-		e.input = &api.GuidanceHook{Round: e.round}
+	if e.input == nil {
+		e.input = s.inputFor(e.Form)
 	}
 	s.failed = append(s.failed[max(0, len(s.failed)-maxFailed+1):], e)
 	s.report(e, fmt.Sprintf("The hook %s could not be run. Tell the user; to answer again tries it again.", strings.TrimSpace(string(e.Hook)+" "+e.Target)))

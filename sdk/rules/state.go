@@ -257,6 +257,9 @@ func (s *State) checkRoom() error {
 	if len(s.history) >= maxEntries || s.bytes >= maxHistoryBytes {
 		return refuse(api.CodeLimit, "this guidance is full, at %d changes or %d MiB; go on in a new conversation or instance", maxEntries, maxHistoryBytes>>20)
 	}
+	if len(s.pending) >= maxPending {
+		return refuse(api.CodeLimit, "nothing was changed, since %d hooks are waiting to be called; try again once they have been", len(s.pending))
+	}
 	return nil
 }
 

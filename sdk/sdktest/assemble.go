@@ -6,10 +6,12 @@ import (
 
 	"foundry/sdk"
 	"foundry/sdk/api"
+	"foundry/sdk/rules"
 )
 
 // Assemble returns what an agent would use for the host's run: its defaults,
-// after its Assemble function, if it has one. It does not limit [Host.Call].
+// after its Assemble function, if it has one. It does not limit the plugin's own
+// tools in [Host.Call], but its choice of guidance holds for the conversation from then on.
 func (h *Host) Assemble(agent string) (sdk.Assembly, error) {
 	manifest := h.plugin.Manifest
 	i := slices.IndexFunc(manifest.Agents, func(a api.Agent) bool { return a.Name == agent })
@@ -26,14 +28,20 @@ func (h *Host) Assemble(agent string) (sdk.Assembly, error) {
 			return sdk.Assembly{}, err
 		}
 	}
-	for _, lists := range [][2][]string{{chosen.Tools, offered.Tools}, {chosen.ContextProviders, offered.ContextProviders}} {
+	for _, lists := range [][2][]string{{chosen.Tools, offered.Tools}, {chosen.ContextProviders, offered.ContextProviders}, {chosen.Guidance, offered.Guidance}} {
 		for _, name := range lists[0] {
 			if !slices.Contains(lists[1], name) {
 				return sdk.Assembly{}, fmt.Errorf("agent %q added %q, but Assemble may only leave names out", agent, name)
 			}
 		}
 	}
+	if agent == h.Run.Agent {
+		h.shelf.Lock()
+		h.shelf.parts[h.Run.ConversationID] = chosen.Guidance
+		h.shelf.Unlock()
+	}
 	return sdk.Assembly{
+		Guidance:         chosen.Guidance,
 		Context:          sdk.RunOf(h.Context()).Context,
 		Prompt:           chosen.Prompt,
 		Model:            chosen.Model,
@@ -52,6 +60,12 @@ func defaults(manifest api.Manifest, agent api.Agent) api.Assembly {
 	assembly := api.Assembly{Prompt: agent.Prompt, Model: agent.Model}
 	for _, tool := range manifest.Tools {
 		if slices.Contains(agent.Tools, tool.Name) || !slices.Contains(listedTools, tool.Name) {
+			assembly.Tools = append(assembly.Tools, tool.Name)
+		}
+	}
+	if agent.Guidance != nil {
+		assembly.Guidance = rules.Parts(agent.Guidance)
+		for _, tool := range rules.Tools(agent.Guidance) {
 			assembly.Tools = append(assembly.Tools, tool.Name)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 // Hook calls a hook as the message "/NAME ARGUMENTS" would.
 func (h *Host) Hook(name, arguments string) (sdk.HookResult, error) {
+	defer h.tend()
 	return dispatch[sdk.HookResult](h, api.KindHook, name, sdk.HookRequest{Message: "/" + name + " " + arguments, Arguments: arguments}, false)
 }
 

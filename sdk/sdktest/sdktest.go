@@ -22,6 +22,7 @@ import (
 	"foundry/sdk"
 	"foundry/sdk/api"
 	"foundry/sdk/internal/guest"
+	"foundry/sdk/rules"
 )
 
 // Host stands in for Foundry. Set its fields before or between calls. Its
@@ -45,6 +46,7 @@ type Host struct {
 	t       testing.TB
 	plugin  *guest.Plugin
 	state   *store
+	shelf   *shelf
 	journal *journal
 }
 
@@ -65,6 +67,7 @@ func (j *journal) next() int64 {
 
 // New returns a host with empty state, which no other host shares.
 func New(t testing.TB) *Host {
+	t.Helper()
 	h := &Host{
 		Run:      sdk.Run{ID: "run-1", ConversationID: "conversation-1", InstanceID: "instance-1", Agent: "default"},
 		Settings: map[string]string{},
@@ -72,11 +75,14 @@ func New(t testing.TB) *Host {
 		t:        t,
 		plugin:   guest.Registered,
 		state:    &store{scopes: map[scopeID]*scope{}},
+		shelf:    &shelf{books: map[bookID]*rules.State{}, parts: map[string][]string{}, calling: map[string]bool{}},
 		journal:  &journal{},
 	}
+	// Subagents are registered first, and have no guidance.
 	if agents := h.plugin.Manifest.Agents; len(agents) > 0 {
-		h.Run.Agent = agents[0].Name
+		h.Run.Agent = agents[max(0, slices.IndexFunc(agents, func(a api.Agent) bool { return a.Guidance != nil }))].Name
 	}
+	h.checkGuidance()
 	return h
 }
 
@@ -101,15 +107,20 @@ func (r Result) Decode(v any) error {
 
 // Call calls a tool as the model would, and returns its result or the error
 // that the model would see. An input of type string is JSON text, nil is {},
-// and anything else is encoded. No approval is asked for.
+// and anything else is encoded. No approval is asked for. The tools for the goals,
+// facts and forms of the run's agent can be called too.
 //
-// The input is first checked against the schema's type, enum, minimum, items,
-// properties, required and additionalProperties.
+// The input, like an answer to a form, is first checked against the schema's type, enum, bounds,
+// lengths, pattern, items, properties, required and additionalProperties.
 func (h *Host) Call(tool string, input any) (Result, error) {
 	spec, arguments, err := h.prepare(tool, input)
 	if err != nil {
 		return Result{}, err
 	}
+	if h.plugin.Handlers[guest.Route{Kind: api.KindTool, Name: tool}] == nil {
+		return h.use(spec, arguments)
+	}
+	defer h.tend()
 	return dispatch[Result](h, api.KindTool, tool, arguments, spec.ReadOnly)
 }
 
@@ -125,8 +136,11 @@ func (h *Host) NeedsApproval(tool string, input any) (bool, error) {
 
 // prepare finds a tool, and checks an input against its schema.
 func (h *Host) prepare(tool string, input any) (api.Tool, json.RawMessage, error) {
-	tools := h.plugin.Manifest.Tools
-	i := slices.IndexFunc(tools, func(t api.Tool) bool { return t.Name == tool })
+	tools, named := h.offered(), func(t api.Tool) bool { return t.Name == tool }
+	i := slices.IndexFunc(tools, named)
+	if i < 0 && slices.ContainsFunc(h.plugin.Manifest.Tools, named) {
+		return api.Tool{}, nil, fmt.Errorf("a hook of the goals has hidden the tool %q", tool)
+	}
 	if i < 0 {
 		return api.Tool{}, nil, fmt.Errorf("the plugin has no tool named %q", tool)
 	}
@@ -153,6 +167,7 @@ func (h *Host) MustCall(tool string, input any) Result {
 // Provide reads a context provider.
 func (h *Host) Provide(provider string, req sdk.ContextRequest) (string, error) {
 	req.Turn = max(req.Turn, 1)
+	h.begin()
 	result, err := dispatch[Result](h, api.KindContext, provider, req, true)
 	return result.Text(), err
 }
@@ -201,6 +216,7 @@ func (h *Host) Logs() []string {
 // check state, or to call one of the plugin's functions directly.
 func (h *Host) Context() context.Context {
 	h.t.Helper()
+	h.begin()
 	run, err := h.wireRun()
 	if err != nil {
 		h.t.Fatal(err)
@@ -218,7 +234,7 @@ func dispatch[T any](h *Host, kind api.Kind, name string, input any, readOnly bo
 	if err != nil {
 		return reply.Output, err
 	}
-	answer := h.plugin.Serve(h.t.Context(), &session{host: *h, readOnly: readOnly}, request)
+	answer := h.plugin.Serve(h.t.Context(), &session{host: *h, kind: kind, readOnly: readOnly}, request)
 	if err := json.Unmarshal(answer, &reply); err != nil {
 		return reply.Output, err
 	}

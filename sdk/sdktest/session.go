@@ -9,6 +9,7 @@ import (
 
 	"foundry/sdk/api"
 	"foundry/sdk/internal/guest"
+	"foundry/sdk/rules"
 )
 
 const (
@@ -21,6 +22,7 @@ var eventTypePattern = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
 // session is the host as one call sees it.
 type session struct {
 	host     Host
+	kind     api.Kind
 	readOnly bool
 	emitted  atomic.Int64
 }
@@ -57,6 +59,9 @@ func (s *session) perform(call api.HostCall) (any, *api.Error) {
 		return s.runScript(call.Data)
 	case api.OpHTTP:
 		return s.fetch(*call.Request)
+	}
+	if writes, known := rules.Writes(call.Op); known {
+		return s.guide(call, writes)
 	}
 	return nil, fail(api.CodeInvalid, "there is no operation %q", call.Op)
 }

@@ -6,14 +6,24 @@ import (
 	"maps"
 	"math/big"
 	"reflect"
+	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	"foundry/sdk/internal/guest"
 )
 
-// validate checks a tool's input against the keywords that sdk.NewTool writes.
+// validate checks a tool's input against the common keywords.
 func validate(schema, input json.RawMessage) error {
-	rules := map[string]any{"type": "object"}
+	return validateAs("input", map[string]any{"type": "object"}, schema, input)
+}
+
+// validateValue is [validate] for an answer to a form.
+func validateValue(schema, value json.RawMessage) error {
+	return validateAs("the value", nil, schema, value)
+}
+
+func validateAs(path string, rules map[string]any, schema, input json.RawMessage) error {
 	if len(schema) > 0 {
 		if err := guest.Unmarshal(schema, &rules); err != nil {
 			return err
@@ -23,7 +33,43 @@ func validate(schema, input json.RawMessage) error {
 	if err := guest.Unmarshal(input, &value); err != nil {
 		return err
 	}
-	return check(rules, value, "input")
+	return check(rules, value, path)
+}
+
+// bounds are the keywords that limit a measure of a value, and the comparisons that break them.
+var bounds = []struct {
+	keyword, of, complaint string
+	broken                 []int
+}{
+	{"minimum", "number", "is less than", []int{-1}},
+	{"maximum", "number", "is more than", []int{1}},
+	{"exclusiveMinimum", "number", "is not more than", []int{-1, 0}},
+	{"exclusiveMaximum", "number", "is not less than", []int{0, 1}},
+	{"minLength", "string", "has fewer characters than", []int{-1}},
+	{"maxLength", "string", "has more characters than", []int{1}},
+	{"minItems", "array", "has fewer items than", []int{-1}},
+	{"maxItems", "array", "has more items than", []int{1}},
+}
+
+func checkBounds(rules map[string]any, value any, path string) error {
+	measure := number(value)
+	switch value := value.(type) {
+	case string:
+		measure = big.NewRat(int64(utf8.RuneCountInString(value)), 1)
+		if pattern, ok := rules["pattern"].(string); ok {
+			if matches, _ := regexp.MatchString(pattern, value); !matches {
+				return fmt.Errorf("%s does not match %s", path, pattern)
+			}
+		}
+	case []any:
+		measure = big.NewRat(int64(len(value)), 1)
+	}
+	for _, b := range bounds {
+		if limit := number(rules[b.keyword]); limit != nil && measure != nil && hasType(value, b.of) && slices.Contains(b.broken, measure.Cmp(limit)) {
+			return fmt.Errorf("%s %s %v", path, b.complaint, rules[b.keyword])
+		}
+	}
+	return nil
 }
 
 func check(schema, value any, path string) error {
@@ -37,8 +83,8 @@ func check(schema, value any, path string) error {
 	if choices, ok := rules["enum"].([]any); ok && !slices.ContainsFunc(choices, func(c any) bool { return equal(c, value) }) {
 		return fmt.Errorf("%s is not one of %v", path, choices)
 	}
-	if n, least := number(value), number(rules["minimum"]); n != nil && least != nil && n.Cmp(least) < 0 {
-		return fmt.Errorf("%s is less than %v", path, rules["minimum"])
+	if err := checkBounds(rules, value, path); err != nil {
+		return err
 	}
 	switch value := value.(type) {
 	case []any:
