@@ -108,6 +108,7 @@ func (s *Service) Work(ctx context.Context, log *slog.Logger) {
 	if keep := s.Config.Retention; keep.MaxAge > 0 || keep.MaxSizeMiB > 0 {
 		upkeep.Go(func() { s.prune(ctx, log) })
 	}
+	upkeep.Go(func() { s.callOwedHooks(ctx, log) })
 	server := s.Config.Server
 	s.Engine.Serve(ctx, run.Pool{Concurrency: cmp.Or(server.Concurrency, 64), Grace: cmp.Or(server.ShutdownTimeout, 20*time.Second), Log: log})
 	upkeep.Wait()

@@ -12,6 +12,7 @@ func (a *App) sources() []source {
 		a.nativeSource,
 		a.scriptSource,
 		a.mcpSource,
+		a.guidanceSource,
 	}
 }
 

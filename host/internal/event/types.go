@@ -67,6 +67,7 @@ type Assembled struct {
 	Model            string   `json:"model"`
 	Tools            []string `json:"tools"`
 	ContextProviders []string `json:"contextProviders"`
+	Guidance         []string `json:"guidance,omitempty"`
 	// Structured says that the answer will be checked JSON, and not the text that streams.
 	Structured bool `json:"structured,omitempty"`
 }
@@ -86,7 +87,7 @@ type Outcome struct {
 type Model struct {
 	Turn  int    `json:"turn"`
 	Model string `json:"model,omitempty"`
-	// Purpose is "compaction" for a request for a summary.
+	// Purpose is "compaction" for a request for a summary, and "preparation" for one of the preparer.
 	Purpose string `json:"purpose,omitempty"`
 	// Record is the hash of the request's record, or of the reply's.
 	Record       string      `json:"record,omitempty"`

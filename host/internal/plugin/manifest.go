@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -14,6 +15,7 @@ import (
 	"foundry/host/internal/skill"
 	"foundry/host/internal/suggest"
 	"foundry/sdk/api"
+	"foundry/sdk/rules"
 )
 
 // maxParts bounds each list of a manifest.
@@ -42,6 +44,9 @@ func checkManifest(m api.Manifest) error {
 		if err := cmp.Or(listed("tool", a.Tools, tools), listed("context provider", a.ContextProviders, providers), listed("subscriber", a.Subscribers, subscribers),
 			listed("hook", a.Hooks, hooks), listed("skill", a.Skills, skills), listed("subagent", a.Subagents, agents)); err != nil {
 			return fmt.Errorf("agent %q %w", a.Name, err)
+		}
+		if err := checkGuidance(a.Guidance); err != nil {
+			return fmt.Errorf("the guidance of agent %q is not valid: %w", a.Name, err)
 		}
 		if len(a.OutputSchema) == 0 {
 			continue
@@ -89,6 +94,16 @@ func listed(kind string, wanted, all []string) error {
 		}
 	}
 	return nil
+}
+
+func checkGuidance(g *api.Guidance) error {
+	if g == nil {
+		return nil
+	}
+	return rules.Check(g, func(raw json.RawMessage) error {
+		_, err := schema.CompileValue(raw)
+		return err
+	})
 }
 
 func checkSkills(skills []api.Skill, hooks []string) error {

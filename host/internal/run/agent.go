@@ -39,6 +39,7 @@ type Agent struct {
 	hooks       []part[api.Hook]
 	skills      []part[api.Skill]
 	policies    []policy
+	keeper      *Plugin
 }
 
 // Tool is a plugin's tool under the name that the model knows.
@@ -117,6 +118,9 @@ func (a *Agent) mount(p *Plugin) {
 	if p == a.Home {
 		qualifier = ""
 	}
+	if p.Keep != nil {
+		a.keeper = p
+	}
 	m := p.Manifest
 	for _, spec := range m.Tools {
 		if wanted(spec.Name, func(def api.Agent) []string { return def.Tools }) {
@@ -157,7 +161,7 @@ func (a *Agent) checkNames() error {
 		switch {
 		case other == nil:
 			return nil
-		case p == builtins || p == other:
+		case p == builtins || p == other || p.Keep != nil:
 			return fmt.Errorf("agent %q has two of the kind %q named %q; rename one, or give its plugin a prefix in foundry.toml", a.Definition.Name, kind, name)
 		}
 		return fmt.Errorf("plugins %q and %q both have a %s named %q; list one in foundry.toml with a prefix, such as prefix = %q under [plugins.%s]",
@@ -199,7 +203,11 @@ func (a *Agent) defaults() api.Assembly {
 	for i, p := range a.providers {
 		providers[i] = p.name
 	}
-	return api.Assembly{Prompt: a.Definition.Prompt, Model: a.Definition.Model, Tools: a.ToolNames(), ContextProviders: providers}
+	assembly := api.Assembly{Prompt: a.Definition.Prompt, Model: a.Definition.Model, Tools: a.ToolNames(), ContextProviders: providers}
+	if a.keeper != nil {
+		assembly.Guidance = slices.Clone(a.keeper.Choices)
+	}
+	return assembly
 }
 
 func (a *Agent) subscriptions() []Subscription {

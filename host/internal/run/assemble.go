@@ -39,7 +39,7 @@ func (w *worker) newLoop(ctx context.Context) (*loop.Loop, error) {
 	}
 	if fresh {
 		data := event.Assembled{
-			Model: w.model().Name, Tools: w.Assembly.Tools, ContextProviders: w.Assembly.ContextProviders,
+			Model: w.model().Name, Tools: w.Assembly.Tools, ContextProviders: w.Assembly.ContextProviders, Guidance: w.Assembly.Guidance,
 			Structured: len(w.agent.Definition.OutputSchema) > 0,
 		}
 		w.journal.add(Change{Assembly: w.Assembly, Events: []event.Draft{event.New(event.RunAssembled, data)}})
@@ -77,7 +77,7 @@ func (w *worker) assemble(ctx context.Context) (api.Assembly, error) {
 	}
 	// Fields that the plugin leaves out keep their defaults.
 	choice := offer
-	choice.Tools, choice.ContextProviders = slices.Clone(offer.Tools), slices.Clone(offer.ContextProviders)
+	choice.Tools, choice.ContextProviders, choice.Guidance = slices.Clone(offer.Tools), slices.Clone(offer.ContextProviders), slices.Clone(offer.Guidance)
 	if len(output) > 0 {
 		if err := json.Unmarshal(output, &choice); err != nil {
 			return api.Assembly{}, fmt.Errorf("its output is not an assembly: %w", err)
@@ -86,10 +86,11 @@ func (w *worker) assemble(ctx context.Context) (api.Assembly, error) {
 	if len(choice.Prompt) > maxPromptBytes {
 		return api.Assembly{}, fmt.Errorf("its prompt is larger than %d MiB", maxPromptBytes>>20)
 	}
-	var toolErr, providerErr error
+	var toolErr, providerErr, guidanceErr error
 	choice.Tools, toolErr = chosen("tool", choice.Tools, offer.Tools, defaults.Tools)
 	choice.ContextProviders, providerErr = chosen("context provider", choice.ContextProviders, offer.ContextProviders, defaults.ContextProviders)
-	return choice, errors.Join(toolErr, providerErr)
+	choice.Guidance, guidanceErr = chosen("guidance", choice.Guidance, offer.Guidance, defaults.Guidance)
+	return choice, errors.Join(toolErr, providerErr, guidanceErr)
 }
 
 // chosen maps a choice among the offered names to the mounted ones, in their order.

@@ -32,6 +32,7 @@ type callHost struct {
 	// unrecorded is set for a subscriber, which no replay runs.
 	unrecorded bool
 
+	keeper  Keeper
 	states  States
 	journal *journal
 	run     api.Run
@@ -80,9 +81,11 @@ func (h *callHost) Serve(ctx context.Context, call api.HostCall) (any, error) {
 		return nil, h.emit(call)
 	case api.OpStateGet, api.OpStateList, api.OpStateSet, api.OpStateDelete:
 		return h.state(ctx, call)
-	default:
-		return nil, refuse(api.CodeInvalid, "the host has no operation %.40q; a newer Foundry may", call.Op)
 	}
+	if h.keeper != nil {
+		return h.keeper.Serve(ctx, h.plugin, h, call)
+	}
+	return nil, refuse(api.CodeInvalid, "the host has no operation %.40q; a newer Foundry may, and those on goals, facts and forms are for a run of an agent that declares guidance", call.Op)
 }
 
 var emittedType = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)

@@ -14,6 +14,9 @@ import (
 // model request, and into no history.
 func (w *worker) readContext(ctx context.Context, turn int) ([]api.Content, error) {
 	all, err := w.checkRepeats()
+	if err == nil {
+		err = w.tend(ctx, true)
+	}
 	if err != nil {
 		return nil, err
 	}

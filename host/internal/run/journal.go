@@ -117,6 +117,7 @@ func (j *journal) merge(c Change) {
 	}
 	// These come only with a commit, so none is pending.
 	p.Approval, p.Write, p.Settle, p.Compaction = c.Approval, c.Write, c.Settle, c.Compaction
+	p.Kept = c.Kept
 }
 
 // draftText makes an event of the first n bytes of the streamed text.

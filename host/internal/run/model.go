@@ -51,6 +51,8 @@ type prompt struct {
 	head     []loop.Message
 	from, to int
 	purpose  string
+	// private keeps the reply's text out of the events.
+	private bool
 }
 
 // model returns the run's model, or the fallback that has taken over.
@@ -113,6 +115,9 @@ func (w *worker) attempt(ctx context.Context, m Model, p prompt) (loop.Reply, er
 	c.Turns, c.Usage, c.Spent = c.Turns+turns, c.Usage.Plus(reply.Usage), c.Spent.plus(spend)
 	data.Record = w.journal.record(RecordReply, event.Marshal(replyRecord{Reply: &reply}))
 	data.Text, data.Usage, data.Cost = reply.Message.Text(), reply.Usage, spend.KnownCost()
+	if p.private {
+		data.Text = ""
+	}
 	w.stage(event.ModelCompleted, data)
 	return reply, nil
 }

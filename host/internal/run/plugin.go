@@ -26,6 +26,9 @@ type Plugin struct {
 	SeesPayloads bool
 	// Open starts a session, which is cheap until its first call.
 	Open func() Session
+	// Keep takes the place of Open for a source that is a [Keeper]. Assembly chooses among its Choices.
+	Keep    func(Runtime) Keeper
+	Choices []string
 }
 
 // Session is a plugin as one run, or one subscriber, has it. It is used by one

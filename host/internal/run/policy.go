@@ -46,7 +46,7 @@ func (w *worker) consultPolicies(ctx context.Context, tool Tool, call loop.Call)
 
 func (w *worker) consult(ctx context.Context, p policy, tool Tool, call loop.Call) (ruling api.Ruling, err error) {
 	subject := api.PolicyCall{Tool: tool.Name, Plugin: tool.Plugin.Name, ReadOnly: tool.Spec.ReadOnly}
-	if p.plugin.ID == tool.Plugin.ID || p.plugin.SeesPayloads || tool.Plugin == builtins && p.plugin == w.agent.Home {
+	if p.plugin.ID == tool.Plugin.ID || p.plugin.SeesPayloads || (tool.Plugin == builtins || tool.Plugin.Keep != nil) && p.plugin == w.agent.Home {
 		subject.Input = call.Input
 	}
 	request := api.Call{Kind: api.KindPolicy, Name: p.spec.Name, Input: event.Marshal(subject)}

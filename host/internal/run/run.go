@@ -74,6 +74,8 @@ type Setup struct {
 	Pin bool `json:"pin,omitempty"`
 	// Earlier are messages that a client kept for itself, with which the conversation begins.
 	Earlier []loop.Message `json:"earlier,omitempty"`
+	// Errand makes a run that only lets the agent's [Keeper] tend, and adds nothing to the history.
+	Errand bool `json:"errand,omitempty"`
 	// Call, if set, is made in place of asking a model.
 	Call            *loop.Call      `json:"call,omitempty"`
 	Context         json.RawMessage `json:"context,omitempty"`

@@ -77,6 +77,8 @@ type Change struct {
 	// Approval is a new, pending one.
 	Approval *Approval
 	Write    *StateWrite
+	// Kept is the write of a [Keeper], which only the store can read.
+	Kept any
 	// Settle gives up the lease.
 	Settle *Settlement
 }

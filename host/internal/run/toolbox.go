@@ -17,7 +17,7 @@ import (
 func (w *worker) offered() []Tool {
 	var tools []Tool
 	for _, t := range w.agent.Tools {
-		if slices.Contains(w.Assembly.Tools, t.Name) && (!t.subagent || w.tree.depth < w.limits.MaxDepth) {
+		if slices.Contains(w.Assembly.Tools, t.Name) && (!t.subagent || w.tree.depth < w.limits.MaxDepth) && (w.keeper == nil || w.keeper.Offers(t)) {
 			tools = append(tools, t)
 		}
 	}

@@ -27,7 +27,10 @@ type worker struct {
 	journal  *journal
 	agent    *Agent
 	sessions map[*Plugin]Session
-	history  []loop.Message
+	// calling counts the calls that each plugin is in.
+	calling map[*Plugin]int
+	keeper  Keeper
+	history []loop.Message
 	// staged commits with the next message, so that no event tells of a message
 	// that a crash then loses.
 	staged []event.Draft
@@ -49,7 +52,7 @@ func (e *Engine) work(parent context.Context, claim Claim, t tree, persist func(
 	e.workers[claim.Run.ID] = stop
 	e.mu.Unlock()
 
-	w := &worker{Engine: e, Claim: claim, tree: t, claimed: time.Now(), sessions: map[*Plugin]Session{}}
+	w := &worker{Engine: e, Claim: claim, tree: t, claimed: time.Now(), sessions: map[*Plugin]Session{}, calling: map[*Plugin]int{}}
 	w.durable, w.tree.rootConversation = *w.checkpoint(), cmp.Or(t.rootConversation, claim.Run.ConversationID)
 	w.journal = &journal{
 		redact: e.redact, failed: stop,
@@ -157,14 +160,21 @@ func (w *worker) proceed(ctx context.Context) (answer string, err error) {
 		defer release()
 		defer func() { err = causeOf(ctx, err) }()
 	}
+	if w.openKeeper(); w.Setup.Errand {
+		w.journal.note(event.New(event.RunStarted, event.Run{Message: w.Run.Message}))
+		return "", w.tend(ctx, false)
+	}
 	if !w.Run.StartedAt.IsZero() {
 		w.journal.note(event.New(event.RunResumed, event.Run{}))
 	} else if answer, err := w.open(ctx); err != nil {
 		return "", err
 	} else if answer != nil {
-		return *answer, nil
+		return *answer, w.tend(ctx, false)
 	}
 	l, err := w.newLoop(ctx)
+	if err == nil {
+		err = w.tend(ctx, false)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -193,7 +203,10 @@ func (w *worker) Append(ctx context.Context, m loop.Message) error {
 	w.history = append(w.history, m)
 	change := Change{Events: w.takeStaged(), Messages: []loop.Message{m}, Checkpoint: w.checkpoint(), Doubts: doubts}
 	if m.Role == loop.RoleTool {
-		return w.journal.commit(ctx, change)
+		if err := w.journal.commit(ctx, change); err != nil {
+			return err
+		}
+		return w.tend(ctx, false)
 	}
 	w.journal.add(change)
 	return nil
@@ -229,6 +242,8 @@ func (w *worker) invoke(ctx context.Context, call api.Call, host *callHost) ([]b
 		Agent: w.Run.Agent, Owner: w.Run.Owner, CallID: host.callID,
 		InstanceContext: w.Setup.InstanceContext, Context: w.Setup.Context,
 	}
-	host.states, host.journal, host.run = w.store, w.journal, call.Run
+	host.states, host.journal, host.run, host.keeper = w.store, w.journal, call.Run, w.keeper
+	w.calling[host.plugin]++
+	defer func() { w.calling[host.plugin]-- }()
 	return session.Call(ctx, call, host)
 }

@@ -23,7 +23,12 @@ type Schema struct {
 
 // Compile reads the schema of an object. It may refer only to itself,
 // by JSON pointer.
-func Compile(raw json.RawMessage) (*Schema, error) {
+func Compile(raw json.RawMessage) (*Schema, error) { return compile(raw, true) }
+
+// CompileValue is [Compile] for the schema of a value of any type.
+func CompileValue(raw json.RawMessage) (*Schema, error) { return compile(raw, false) }
+
+func compile(raw json.RawMessage, object bool) (*Schema, error) {
 	if len(raw) > MaxSize {
 		return nil, fmt.Errorf("it is larger than %d KiB", MaxSize>>10)
 	}
@@ -31,7 +36,7 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	if err := json.Unmarshal(raw, &root); err != nil || root == nil {
 		return nil, errors.New("it is not a JSON object")
 	}
-	if t, ok := root["type"].(string); ok && t != "object" {
+	if t, ok := root["type"].(string); object && ok && t != "object" {
 		return nil, fmt.Errorf("its type is %q, but only an object will do", t)
 	}
 	if err := checkReferences(root, root, 0); err != nil {

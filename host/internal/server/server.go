@@ -58,6 +58,7 @@ func New(service *app.Service, opts Options) *Server {
 	s.agentRoutes()
 	s.instanceRoutes()
 	s.conversationRoutes()
+	s.guidanceRoutes()
 	s.runRoutes()
 	s.approvalRoutes()
 	s.eventRoutes()

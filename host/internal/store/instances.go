@@ -95,6 +95,9 @@ func (s *Store) DeleteInstance(ctx context.Context, id string) error {
 		if err := t.exec(`DELETE FROM spaces WHERE scope = 'instance' AND scope_id = $1`, id); err != nil {
 			return err
 		}
+		if err := t.exec(`DELETE FROM guidance WHERE scope = 'instance' AND scope_id = $1`, id); err != nil {
+			return err
+		}
 		return t.exec(`DELETE FROM instances WHERE id = $1`, id)
 	})
 }

@@ -140,7 +140,7 @@ func (t *tx) applyChange(runID string, c *run.Change, stop bool) error {
 		return err
 	}
 	if c.Settle == nil {
-		return nil
+		return t.writeKept(runID, c.Kept)
 	}
 	return t.settle(runID, *c.Settle, stop)
 }

@@ -123,7 +123,11 @@ func (t *tx) submit(sub run.Submission) error {
 	if err := t.admit(sub); err != nil {
 		return err
 	}
-	if err := t.joinConversation(r, sub.ParentConversationID); err != nil {
+	titling := r
+	if sub.Setup.Errand {
+		titling.Message = ""
+	}
+	if err := t.joinConversation(titling, sub.ParentConversationID); err != nil {
 		return err
 	}
 	if r.SteeredFrom != "" {
