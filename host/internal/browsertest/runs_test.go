@@ -225,7 +225,7 @@ func TestAWaitIsDrawnShortAndTheDetailsAreResized(t *testing.T) {
 	p.click(".tool-call a", "waterfall")
 	p.see(".detail h2", "echo")
 	p.see(".row:has(.squeezed)", "1 h 0 min")
-	expect(p, `Math.round(parseFloat(document.querySelector(".squeezed").style.width))`, 20)
+	expect(p, `Math.round(parseFloat(document.querySelector(".kind-shield .squeezed").style.width))`, 20)
 
 	const width = `document.querySelector(".detail").offsetWidth`
 	before, edge := eval[float64](p, width), eval[float64](p, `document.querySelector(".detail").getBoundingClientRect().left`)

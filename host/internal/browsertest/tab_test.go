@@ -137,6 +137,10 @@ func (p *tab) press(keys string) {
 		switch r {
 		case '\r':
 			key.Key, key.WindowsVirtualKeyCode = "Enter", 13
+		case '\t':
+			key.Key, key.Text, key.WindowsVirtualKeyCode = "Tab", "", 9
+		case '\b':
+			key.Key, key.Text, key.WindowsVirtualKeyCode = "Backspace", "", 8
 		case '\x1b':
 			key.Key, key.Text, key.WindowsVirtualKeyCode = "Escape", "", 27
 		}

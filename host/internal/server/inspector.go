@@ -44,6 +44,11 @@ type GuestCalls struct {
 	Calls []app.GuestCall `json:"calls"`
 }
 
+// Screenshots are those that a conversation's scripts took.
+type Screenshots struct {
+	Screenshots []store.Screenshot `json:"screenshots" doc:"The latest 500, the oldest first."`
+}
+
 // NewCall is the body that calls a tool with no model.
 type NewCall struct {
 	Plugin string `json:"plugin" maxLength:"128"`
@@ -73,6 +78,13 @@ func (s *Server) inspectorRoutes() {
 	s.outlineRoutes()
 	handle(s, route{pattern: "GET /api/me", id: "getIdentity", summary: "Say who the caller is, and what they may do", role: access.Read, owners: true}, s.identity)
 	handle(s, route{pattern: "GET /api/conversations/{id}/totals", id: "getTotals", summary: "Sum a conversation's turns, tokens and cost", role: access.Read, owners: true}, s.totals)
+	handle(s, route{pattern: "GET /api/conversations/{id}/screenshots", id: "listScreenshots", summary: "List the screenshots that a conversation's scripts took", role: access.Read, owners: true},
+		func(ctx context.Context, c access.Caller, in *ByID) (out Screenshots, err error) {
+			if _, err = s.conversation(ctx, c, in.ID); err == nil {
+				out.Screenshots, err = s.Store.Screenshots(ctx, in.ID, 500)
+			}
+			return out, err
+		})
 	handle(s, route{pattern: "GET /api/runs/{id}/setup", id: "getRunSetup", summary: "Get what a run was started with", role: access.Read}, s.runSetup)
 	handle(s, route{pattern: "GET /api/runs/{id}/requests/{record}", id: "getModelRequest", summary: "Get all that a model was sent in one request", role: access.Read},
 		func(ctx context.Context, c access.Caller, in *requestInput) (app.ModelRequest, error) {

@@ -26,17 +26,19 @@ type Outline struct {
 	Tie      []int   `json:"tie" doc:"An index of ties."`
 }
 
-// EventTies are the ids in an event's data that tie it to other events.
+// EventTies are the ids in an event's data that tie it to other events, or to a screenshot.
 type EventTies struct {
 	CallID        string `json:"callId,omitempty"`
 	SubagentRunID string `json:"subagentRunId,omitempty"`
 	ApprovalID    string `json:"approvalId,omitempty"`
 	OperationID   string `json:"operationId,omitempty"`
+	ParentCallID  string `json:"parentCallId,omitempty"`
+	Image         string `json:"image,omitempty"`
 }
 
 // selectTies passes over a plugin's own events, whose fields mean what the plugin likes.
 const selectTies = `CASE WHEN e.category IN ('run', 'model', 'plugin') THEN '[]'
-	ELSE json_extract(e.data, '$.callId', '$.subagentRunId', '$.approvalId', '$.operationId') END`
+	ELSE json_extract(e.data, '$.callId', '$.subagentRunId', '$.approvalId', '$.operationId', '$.parentCallId', '$.image') END`
 
 // Outline returns up to limit events after a cursor. With a text, they are only those whose
 // type or data holds it, whatever the case of its ASCII letters.
@@ -68,9 +70,9 @@ func (s *Store) Outline(ctx context.Context, runID string, after int64, text str
 	out.Types, out.Runs = append([]string{}, types.words...), append([]string{}, runs.words...)
 	out.Ties = make([]EventTies, len(ties.words))
 	for i, tie := range ties.words {
-		var ids [4]string
+		var ids [6]string
 		_ = json.Unmarshal([]byte(tie), &ids) // what is not a string is no id
-		out.Ties[i] = EventTies{ids[0], ids[1], ids[2], ids[3]}
+		out.Ties[i] = EventTies{ids[0], ids[1], ids[2], ids[3], ids[4], ids[5]}
 	}
 	return out, err
 }

@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -29,10 +30,15 @@ import (
 var eventData = []any{
 	event.Run{}, event.Assembled{}, event.Outcome{}, event.Model{}, event.Tool{}, event.Approval{},
 	event.Failure{}, event.LogLine{}, event.Denial{}, event.HTTP{}, event.Compaction{}, event.Hook{},
+	event.Operation{},
 }
 
-// eventType matches a constant of package event, and the struct that its comment names.
-var eventType = regexp.MustCompile(`(?m)= "(\w+\.\w+)" +// (\w+)`)
+var (
+	// eventType matches a constant of package event, and the struct that its comment names.
+	eventType = regexp.MustCompile(`(?m)^\t\w+ += "(\w+(?:\.\w+)+)"(?: +// (\w+))?`)
+	// sharedData matches the comment that names one struct for all of a file's constants.
+	sharedData = regexp.MustCompile(`\[(\w+)\][^[]*\nconst \(`)
+)
 
 // schema is as much of JSON Schema as Go structs give rise to.
 type schema struct {
@@ -53,16 +59,28 @@ func main() {
 	for _, name := range slices.Sorted(maps.Keys(schemas)) {
 		fmt.Printf("\nexport type %s = %s;\n", name, schemas[name].typeScript())
 	}
-	source, err := os.ReadFile("host/internal/event/types.go")
+	files, err := filepath.Glob("host/internal/event/*.go")
 	check(err)
 	fmt.Println("\nexport type EventData = {")
-	for _, match := range eventType.FindAllStringSubmatch(string(source), -1) {
-		if _, ok := schemas[match[2]+"Data"]; !ok {
-			log.Fatalf("the data of %s is event.%s; add that to eventData in apitypes", match[1], match[2])
-		}
-		fmt.Printf("  %q: %sData;\n", match[1], match[2])
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		check(err)
+		printEventTypes(string(source), schemas)
 	}
 	fmt.Println("};")
+}
+
+func printEventTypes(source string, schemas map[string]schema) {
+	for _, match := range eventType.FindAllStringSubmatch(source, -1) {
+		name, data := match[1], match[2]
+		if shared := sharedData.FindStringSubmatch(source); data == "" && shared != nil {
+			data = shared[1]
+		}
+		if _, ok := schemas[data+"Data"]; !ok {
+			log.Fatalf("name the struct of %s in a comment after its constant, and add that to eventData in apitypes", name)
+		}
+		fmt.Printf("  %q: %sData;\n", name, data)
+	}
 }
 
 func check(err error) {

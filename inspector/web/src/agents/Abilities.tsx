@@ -1,11 +1,12 @@
 import { useAgents } from "../api/routes";
-import type { Plugin, Tool } from "../api/types";
+import type { Agent, Plugin, Tool } from "../api/types";
 import { Section } from "../ui/Section";
-import { Permissions } from "./Permissions";
+import { MCPServers } from "./MCPServers";
+import { Granted, Permissions } from "./Permissions";
 import { ToolList } from "./ToolList";
 
-/** What an agent or an instance can do: its tools, and what each of its plugins may reach. */
-export function Abilities({ tools, plugins }: { tools: Tool[]; plugins: Plugin[] }) {
+/** What an agent or an instance can do: its tools, what its plugins and scripts may reach, and its MCP servers. */
+export function Abilities({ agent, tools, plugins }: { agent?: Agent; tools: Tool[]; plugins: Plugin[] }) {
   const agents = useAgents().data?.agents ?? [];
   const source = (tool: Tool) => tool.plugin || (agents.some((a) => a.name === tool.name) ? "subagent" : "built in");
   return (
@@ -16,6 +17,12 @@ export function Abilities({ tools, plugins }: { tools: Tool[]; plugins: Plugin[]
           <Permissions plugin={plugin} />
         </Section>
       ))}
+      {agent?.scripts && (
+        <Section title="Permissions of its scripts">
+          <Granted grants={agent.scripts} />
+        </Section>
+      )}
+      <MCPServers servers={agent?.mcp ?? []} />
     </>
   );
 }

@@ -18,8 +18,7 @@ import { PluginLinks } from "./PluginLinks";
 export function AgentView({ name }: { name: string }) {
   const { data: agent, error } = useQuery<Agent>(href(["api", "agents", name]), reloadable);
   const instances = useInstances().data?.instances.filter((i) => i.agent === name) ?? [];
-  const plugins = usePlugins().data?.plugins ?? [];
-  const loaded = plugins.map((p) => p.name);
+  const plugins = usePlugins().data?.plugins.filter((p) => agent?.plugins?.includes(p.name)) ?? [];
   const actions = agent && (
     <>
       <a class="button" href={href(["runs"], { agent: name })}>
@@ -45,7 +44,8 @@ export function AgentView({ name }: { name: string }) {
               items={{
                 Description: agent.description ?? "None",
                 Model: agent.model,
-                Plugins: agent.plugins && <PluginLinks names={agent.plugins} loaded={loaded} />,
+                Plugins: plugins.length > 0 && <PluginLinks names={plugins.map((p) => p.name)} />,
+                "MCP servers": agent.mcp?.map((server) => server.name).join(", "),
               }}
             />
           </div>
@@ -54,7 +54,7 @@ export function AgentView({ name }: { name: string }) {
               <Code what="the prompt" text={agent.prompt} verbatim />
             </Section>
           )}
-          <Abilities tools={agent.tools ?? []} plugins={plugins.filter((p) => agent.plugins?.includes(p.name))} />
+          <Abilities agent={agent} tools={agent.tools ?? []} plugins={plugins} />
           <Section title="Instances">
             <InstanceTable instances={instances} />
           </Section>

@@ -52,11 +52,7 @@ export function InstanceView({ id }: { id: string }) {
                 Id: <Id value={id} />,
                 Agent: <a href={href(["agents", instance.agent])}>{instance.agent}</a>,
                 Owner: instance.owner,
-                Installed: instance.plugins.length ? (
-                  <PluginLinks names={instance.plugins} loaded={instance.plugins} />
-                ) : (
-                  "Only its agent's plugins"
-                ),
+                Installed: instance.plugins.length ? <PluginLinks names={instance.plugins} /> : "Only its agent's plugins",
                 Made: instance.createdAt && <Ago time={instance.createdAt} />,
               }}
             />
@@ -69,7 +65,11 @@ export function InstanceView({ id }: { id: string }) {
           <Section title="Latest runs" aside={<a href={href(["runs"], { instanceId: id })}>See all</a>}>
             {runs && (runs.length ? <RunTable runs={runs} /> : <Empty icon="runs" title="No runs yet" />)}
           </Section>
-          <Abilities tools={[...(agent?.tools ?? []), ...installed.flatMap(toolsOf)]} plugins={[...own, ...installed]} />
+          <Abilities
+            agent={agent}
+            tools={[...(agent?.tools ?? []), ...installed.flatMap(toolsOf)]}
+            plugins={[...own, ...installed]}
+          />
         </>
       ) : (
         <Pending error={error} />

@@ -17,6 +17,11 @@ function grantLines(g: Grants): Line[] {
     })),
     ...(g.rawSecrets ?? []).map((target) => ({ kind: "raw secret", target })),
     ...(g.payloads ? [{ kind: "payloads" }] : []),
+    ...(g.browser
+      ? [{ kind: "browser", note: g.profile ? `It keeps its sign-ins in the profile ${g.profile}.` : "It keeps no sign-in." }]
+      : []),
+    ...(g.evaluate ? [{ kind: "evaluate", note: "Its own code may run in the browser's pages." }] : []),
+    ...(g.sandbox ? [{ kind: "sandbox", note: "It runs commands in a confined workspace." }] : []),
   ];
 }
 
@@ -35,6 +40,9 @@ function column(title: string, lines: Line[], none: string) {
   );
 }
 
+export const Granted = ({ grants }: { grants: Grants }) =>
+  column("Granted", grantLines(grants), "Nothing. It can reach no network, file or secret.");
+
 export function Permissions({ plugin }: { plugin: Plugin }) {
   const asked = plugin.asked.map((p) => ({
     ...p,
@@ -44,7 +52,7 @@ export function Permissions({ plugin }: { plugin: Plugin }) {
   return (
     <div class="pair">
       {column("Asked for", asked, "Nothing.")}
-      {column("Granted", grantLines(plugin.granted), "Nothing. It can reach no network, file or secret.")}
+      <Granted grants={plugin.granted} />
     </div>
   );
 }

@@ -1,20 +1,14 @@
 import { href } from "../lib/router";
 import { Icon } from "../ui/Icon";
 
-export function PluginLinks({ names, loaded }: { names: string[]; loaded: string[] }) {
+export function PluginLinks({ names }: { names: string[] }) {
   return (
     <span class="tags">
-      {names.map((name) =>
-        loaded.includes(name) ? (
-          <a key={name} class="chip" href={href(["plugins", name])}>
-            <Icon name="plugin" /> {name}
-          </a>
-        ) : (
-          <span key={name} class="chip">
-            {name}
-          </span>
-        ),
-      )}
+      {names.map((name) => (
+        <a key={name} class="chip" href={href(["plugins", name])}>
+          <Icon name="plugin" /> {name}
+        </a>
+      ))}
     </span>
   );
 }

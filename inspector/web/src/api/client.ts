@@ -40,12 +40,12 @@ export function takeTokenFromAddress() {
   token.set(given);
 }
 
-export async function request(url: string, method = "GET", body?: unknown): Promise<Response> {
+export async function request(url: string, method = "GET", body?: unknown, signal?: AbortSignal): Promise<Response> {
   const headers: Record<string, string> = body === undefined ? {} : { "Content-Type": "application/json" };
   const bearer = token.value;
   // Anything else would make fetch throw, which would pass for a server that is down.
   if (bearer) headers.Authorization = `Bearer ${bearer.replace(/[^ -~]/g, "?")}`;
-  const response = await fetch(url, { method, headers, body: JSON.stringify(body) }).catch(() => {
+  const response = await fetch(url, { method, headers, signal, body: JSON.stringify(body) }).catch(() => {
     throw new ApiError(0, "The server cannot be reached.");
   });
   if (response.ok) return response;
@@ -57,8 +57,8 @@ export async function request(url: string, method = "GET", body?: unknown): Prom
   throw new ApiError(response.status, failure?.error?.message ?? `The server answered ${response.status}.`);
 }
 
-export async function get<T>(url: string): Promise<T> {
-  return parse<T>(await (await request(url)).text());
+export async function get<T>(url: string, signal?: AbortSignal): Promise<T> {
+  return parse<T>(await (await request(url, "GET", undefined, signal)).text());
 }
 
 /** Changes something, and has every view read again, since not every change is an event. */

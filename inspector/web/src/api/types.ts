@@ -2,10 +2,12 @@
 
 export type Agent = {
   description?: string;
+  mcp?: Array<MCPServer>;
   model?: string;
   name: string;
   plugins?: Array<string>;
   prompt?: string;
+  scripts?: Grants;
   tools?: Array<Tool>;
 };
 
@@ -209,7 +211,9 @@ export type Event = {
 export type EventTies = {
   approvalId?: string;
   callId?: string;
+  image?: string;
   operationId?: string;
+  parentCallId?: string;
   subagentRunId?: string;
 };
 
@@ -236,12 +240,24 @@ export type FailureDetail = {
   message: string;
 };
 
+export type Frame = {
+  height: number;
+  image: string;
+  sequence: number;
+  url: string;
+  width: number;
+};
+
 export type Grants = {
   ask?: Array<string>;
+  browser?: boolean;
+  evaluate?: boolean;
   net?: Array<string>;
   payloads?: boolean;
+  profile?: string;
   rawSecrets?: Array<string>;
   read?: Record<string, string>;
+  sandbox?: boolean;
   secrets?: Record<string, Array<string>>;
   write?: Record<string, string>;
 };
@@ -305,6 +321,11 @@ export type Identity = {
   version: string;
 };
 
+export type Image = {
+  data: string;
+  mimeType: string;
+};
+
 export type Info = {
   createdAt: string;
   expiresAt?: string;
@@ -354,6 +375,35 @@ export type LogLineData = {
   level: string;
   message: string;
   plugin: string;
+};
+
+export type MCPMessage = {
+  error?: unknown;
+  id?: unknown;
+  jsonrpc: "2.0";
+  method?: string;
+  params?: unknown;
+  result?: unknown;
+};
+
+export type MCPServer = {
+  name: string;
+  prefix: string;
+  target: string;
+  tools: Array<MCPTool>;
+  transport: "stdio" | "http";
+};
+
+export type MCPTool = {
+  alwaysAsk?: boolean;
+  approvalCheck?: boolean;
+  description?: string;
+  idempotent?: boolean;
+  inputSchema?: unknown;
+  name: string;
+  needsApproval?: boolean;
+  readOnly?: boolean;
+  treatment: "allow" | "ask" | "hide";
 };
 
 export type Message = {
@@ -476,6 +526,18 @@ export type OfferedTool = {
   name: string;
 };
 
+export type OperationData = {
+  callId: string;
+  durationMs?: number;
+  error?: string;
+  image?: string;
+  input?: unknown;
+  name: string;
+  operationId: string;
+  output?: string;
+  plugin: string;
+};
+
 export type OutcomeData = {
   cost?: number;
   durationMs: number;
@@ -540,6 +602,11 @@ export type PluginAgent = {
   subagents?: Array<string>;
   subscribers?: Array<string>;
   tools?: Array<string>;
+};
+
+export type PluginBrowserPermission = {
+  evaluate?: boolean;
+  reason?: string;
 };
 
 export type PluginCondition = {
@@ -672,9 +739,11 @@ export type PluginPayloadPermission = {
 };
 
 export type PluginPermissions = {
+  browser?: PluginBrowserPermission;
   files?: Array<PluginFilePermission>;
   net?: Array<PluginNetPermission>;
   payloads?: PluginPayloadPermission;
+  sandbox?: PluginSandboxPermission;
   secrets?: Array<PluginSecretPermission>;
 };
 
@@ -686,6 +755,10 @@ export type PluginPolicy = {
 export type PluginPreparer = {
   model?: string;
   prompt?: string;
+};
+
+export type PluginSandboxPermission = {
+  reason?: string;
 };
 
 export type PluginSecretPermission = {
@@ -770,6 +843,17 @@ export type Said = {
   message: string;
 };
 
+export type Screenshot = {
+  callId: string;
+  image: string;
+  runId: string;
+  sequence: number;
+};
+
+export type Screenshots = {
+  screenshots: Array<Screenshot>;
+};
+
 export type SentMessage = {
   callId?: string;
   calls?: Array<Call>;
@@ -810,6 +894,7 @@ export type ToolData = {
   images?: number;
   input?: unknown;
   output?: string;
+  parentCallId?: string;
   plugin?: string;
   reason?: string;
   record?: string;
@@ -842,6 +927,9 @@ export type UsageData = {
 };
 
 export type EventData = {
+  "operation.started": OperationData;
+  "operation.completed": OperationData;
+  "operation.failed": OperationData;
   "run.queued": RunData;
   "run.started": RunData;
   "run.resumed": RunData;

@@ -1,13 +1,15 @@
 import { Fragment } from "preact";
-import type { Message, Run } from "../api/types";
+import type { Message, Run, Screenshot } from "../api/types";
 import { isOver } from "../lib/format";
 import { Fold } from "../ui/Fold";
 import { Parts } from "../ui/Parts";
 import { RunFooter } from "./RunFooter";
 import { ToolCall } from "./ToolCall";
 
+type Props = { messages: Message[]; runs: Run[]; shots: Screenshot[]; latest: boolean };
+
 /** Stored messages, with each tool's result under its call, and each run's outcome after its last message. */
-export function History({ messages, runs, latest }: { messages: Message[]; runs: Run[]; latest: boolean }) {
+export function History({ messages, runs, shots, latest }: Props) {
   const results = new Map(messages.map((m) => [m.callId, m]));
   const called = new Set(messages.flatMap((m) => m.calls?.map((call) => call.id) ?? []));
   const told = new Set(messages.map((m) => m.runId));
@@ -33,7 +35,14 @@ export function History({ messages, runs, latest }: { messages: Message[]; runs:
         )}
         <Parts content={m.content} as="markdown" />
         {m.calls?.map((call) => (
-          <ToolCall key={call.id} runId={m.runId} call={call} result={results.get(call.id)} status={run?.status} />
+          <ToolCall
+            key={call.id}
+            runId={m.runId}
+            call={call}
+            result={results.get(call.id)}
+            status={run?.status}
+            shots={shots.filter((shot) => shot.callId === call.id)}
+          />
         ))}
       </div>
     );

@@ -1,7 +1,7 @@
 import { useRef } from "preact/hooks";
 import { BuildErrors } from "../agents/BuildErrors";
 import { can, send } from "../api/client";
-import type { Instance, MessagePage, NewRun, Run, RunPage, Said } from "../api/types";
+import type { Instance, MessagePage, NewRun, Run, RunPage, Said, Screenshots } from "../api/types";
 import { changesRuns, useQuery } from "../api/useQuery";
 import { isOver } from "../lib/format";
 import { href, navigate, useRoute, withParams } from "../lib/router";
@@ -25,6 +25,10 @@ export function Thread({ instance, id, onMenu }: { instance: Instance; id?: stri
     options,
   );
   const runs = useQuery<RunPage>(id && href(["api", "runs"], { conversationId: id, limit: pageSize }), options).data?.runs ?? [];
+  const shots =
+    useQuery<Screenshots>(id && href(["api", "conversations", id, "screenshots"]), {
+      on: (e) => e.conversationId === id && e.category === "operation" && "image" in (e.data as object),
+    }).data?.screenshots ?? [];
   const approvals = usePending(id ? { conversationId: id } : undefined);
   const { scroller, content, toEnd } = useStickToEnd();
   const messages = page.data?.messages ?? [];
@@ -65,7 +69,7 @@ export function Thread({ instance, id, onMenu }: { instance: Instance; id?: stri
               Earlier
             </a>
           )}
-          {page.data && <History messages={messages} runs={runs} latest={latest} />}
+          {page.data && <History shots={shots} messages={messages} runs={runs} latest={latest} />}
           {!latest && (
             <a class="button centred" href={withParams({ before: newer })}>
               Newer

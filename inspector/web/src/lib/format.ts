@@ -1,4 +1,5 @@
 import type { Run, Usage } from "../api/types";
+import { escaped } from "./json";
 
 /** Milliseconds since 1970, keeping the microseconds that Date.parse drops. */
 export function instant(timestamp: string): number {
@@ -43,7 +44,12 @@ export function bytes(n: number): string {
   return n < 1 << 20 ? `${(n / 1024).toFixed(1)} KiB` : `${(n / (1 << 20)).toFixed(1)} MiB`;
 }
 
-/** The start of a text, on one line. */
-export const line = (text: string | undefined) => (text ?? "").slice(0, 300).replace(/\s+/g, " ").trim();
+/** The start of a text, on one line, with no character that would turn the rest round. */
+export const line = (text: string | undefined) =>
+  (text ?? "")
+    .slice(0, 300)
+    .replace(/\s+/g, " ")
+    .replace(/[\u202a-\u202e\u2066-\u2069]/g, escaped)
+    .trim();
 
 export const isOver = (run: Run) => ["completed", "failed", "cancelled"].includes(run.status);

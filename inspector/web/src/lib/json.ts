@@ -14,10 +14,12 @@ export function parse<T>(text: string): T {
   });
 }
 
+export const escaped = (text: string) =>
+  text.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
 /** Indented JSON, with invisible and direction-changing characters as escapes, so that what is read is what is there. */
 export function pretty(value: unknown): string {
-  const escaped = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return (JSON.stringify(value, null, 2) ?? "").replace(/[\p{Cf}\u2028\u2029]/gu, (c) => c.split("").map(escaped).join(""));
+  return (JSON.stringify(value, null, 2) ?? "").replace(/[\p{Cf}\u2028\u2029]/gu, escaped);
 }
 
 /** The object or list that a text holds, if it holds one. */

@@ -3,8 +3,8 @@ import { can, send } from "../api/client";
 import type { Approval, Decision } from "../api/types";
 import { useAction } from "../api/useAction";
 import { href } from "../lib/router";
+import { CallInput } from "../scripts/CallInput";
 import { Ago } from "../ui/Ago";
-import { Code } from "../ui/Code";
 import { Icon } from "../ui/Icon";
 import { Id } from "../ui/Id";
 import { Problem } from "../ui/Problem";
@@ -42,7 +42,7 @@ export function ApprovalCard({ approval: a, linked }: { approval: Approval; link
       <p class="muted">
         {a.why} {a.expiresAt && `It expires at ${new Date(a.expiresAt).toLocaleString()}.`}
       </p>
-      <Code what="the input" value={a.input} />
+      <CallInput tool={a.tool} input={a.input} />
       <Problem error={error} />
       {can("approve") ? (
         <footer>

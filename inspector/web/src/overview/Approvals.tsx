@@ -1,6 +1,7 @@
 import type { Approval, ApprovalPage } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { href } from "../lib/router";
+import { HandOffCard } from "../scripts/HandOffCard";
 import { ApprovalCard } from "./ApprovalCard";
 
 export function usePending(filter: { runId?: string; conversationId?: string } | undefined): Approval[] {
@@ -11,9 +12,10 @@ export function usePending(filter: { runId?: string; conversationId?: string } |
 export function Approvals({ approvals, linked }: { approvals: Approval[]; linked?: boolean }) {
   return (
     <>
-      {approvals.map((approval) => (
-        <ApprovalCard key={approval.id} approval={approval} linked={linked} />
-      ))}
+      {approvals.map((approval) => {
+        const Card = approval.kind === "handoff" ? HandOffCard : ApprovalCard;
+        return <Card key={approval.id} approval={approval} linked={linked} />;
+      })}
     </>
   );
 }

@@ -7,6 +7,7 @@ import { count, isOver, line, money, tokens } from "../lib/format";
 import { href, useRoute, withParams } from "../lib/router";
 import { Approvals, usePending } from "../overview/Approvals";
 import { Standing } from "../overview/Standing";
+import { Filmstrip } from "../scripts/Filmstrip";
 import { EventTrace } from "../trace/EventTrace";
 import { Trace } from "../trace/spans";
 import { Waterfall } from "../trace/Waterfall";
@@ -51,6 +52,7 @@ function RunPage({ run }: { run: Run }) {
     ["", "Waterfall"],
     ["events", `Events ${count(feed.entries.length)}${feed.loaded ? "" : "…"}`],
     ["text", "Message and answer"],
+    ...(trace.pictured.length ? [["screenshots", `Screenshots ${count(trace.pictured.length)}`]] : []),
   ];
   return (
     <Page
@@ -106,6 +108,10 @@ function RunPage({ run }: { run: Run }) {
         </nav>
         {tab === "events" ? (
           <EventTrace run={run} feed={feed} />
+        ) : tab === "screenshots" ? (
+          <div class="reading">
+            <Filmstrip run={run} spans={trace.pictured} />
+          </div>
         ) : tab === "text" ? (
           <div class="reading">
             <Section title="Message">

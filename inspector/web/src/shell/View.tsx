@@ -10,6 +10,7 @@ import { Overview } from "../overview/Overview";
 import { Compare } from "../runs/Compare";
 import { RunList } from "../runs/RunList";
 import { RunView } from "../runs/RunView";
+import { HandOff } from "../scripts/HandOff";
 import { Empty } from "../ui/Empty";
 import { Page } from "../ui/Page";
 import { Problem } from "../ui/Problem";
@@ -39,6 +40,8 @@ export function View({ segments: [root = "", id, rest] }: { segments: string[] }
       return id ? <InstanceView id={id} /> : <Catalogue />;
     case "plugins":
       return id ? <PluginView name={id} /> : <Catalogue />;
+    case "handoff":
+      return id ? <HandOff id={id} /> : <Overview />;
     case "host":
       return <HostView />;
     default:

@@ -44,7 +44,7 @@ export function onShortcut(e: KeyboardEvent) {
   if (e.key === "k" && (e.metaKey || e.ctrlKey)) {
     e.preventDefault();
     overlay.set(overlay.value?.kind === "palette" ? undefined : { kind: "palette" });
-  } else if (e.defaultPrevented || e.isComposing || e.metaKey || e.ctrlKey || e.altKey || overlay.value) {
+  } else if (e.defaultPrevented || e.isComposing || e.metaKey || e.ctrlKey || e.altKey || find("dialog[open]")) {
     return;
   } else if (target.matches("input, textarea, select")) {
     if (e.key === "Escape") target.blur();

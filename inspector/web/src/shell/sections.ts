@@ -9,7 +9,7 @@ const host: Section = { label: "Host", icon: "server", path: ["host"], roots: ["
 export const sections = (): Section[] => [
   { label: "Overview", icon: "overview", path: [], roots: [""] },
   { label: "Chat", icon: "chat", path: ["chat"], roots: ["chat"] },
-  { label: "Runs", icon: "runs", path: ["runs"], roots: ["runs", "compare"] },
+  { label: "Runs", icon: "runs", path: ["runs"], roots: ["runs", "compare", "handoff"] },
   { label: "Agents", icon: "agent", path: ["agents"], roots: ["agents", "instances", "plugins"] },
   ...(isOwner() ? [] : [host]),
 ];

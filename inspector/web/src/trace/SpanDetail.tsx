@@ -1,7 +1,12 @@
 import { isOwner } from "../api/client";
 import { eventOf, type Feed, streamed } from "../api/feed";
-import { bytes, duration, money, tokens } from "../lib/format";
+import type { Run } from "../api/types";
+import { bytes, duration, instant, money, tokens } from "../lib/format";
 import { href, withParams } from "../lib/router";
+import { CallInput, scriptOf } from "../scripts/CallInput";
+import { Filmstrip } from "../scripts/Filmstrip";
+import { Payload } from "../scripts/Payload";
+import { Screenshot } from "../scripts/Screenshot";
 import { Code } from "../ui/Code";
 import { Facts } from "../ui/Facts";
 import { Fold } from "../ui/Fold";
@@ -22,11 +27,12 @@ function block(title: string, content: unknown, open = true) {
   );
 }
 
-export function SpanDetail({ span, feed, origin, zoomed }: { span: Span; feed: Feed; origin: number; zoomed: boolean }) {
+export function SpanDetail({ run, span, feed, zoomed }: { run: Run; span: Span; feed: Feed; zoomed: boolean }) {
   const { step, guest, first, last, deltas = [] } = span;
-  const { label, start, end, model, tool } = describe(span);
+  const { label, start, end, model, tool, operation } = describe(span);
   feed.need([...deltas, first, last]);
   const entry = guest?.at(-1);
+  const pictured = span.children.filter((child) => child.last?.ties.image);
   const memory = peakMemory(span);
   const refusal = eventOf(first, "grant.denied")?.data.message;
   return (
@@ -34,10 +40,10 @@ export function SpanDetail({ span, feed, origin, zoomed }: { span: Span; feed: F
       title={label}
       aside={end !== start && <a href={withParams({ zoom: zoomed ? "" : span.id })}>{zoomed ? "Zoom out" : "Zoom in"}</a>}
     >
-      <Problem error={model?.error ?? tool?.error ?? refusal ?? step?.error} />
+      <Problem error={model?.error ?? tool?.error ?? operation?.error ?? refusal ?? step?.error} />
       <Facts
         items={{
-          Began: `+${duration(start - origin)}`,
+          Began: `+${duration(start - instant(run.createdAt))}`,
           Took: end === undefined ? "Still going" : end > start && duration(end - start),
           Model: model?.model,
           "First token": model?.firstTokenMs && duration(model.firstTokenMs),
@@ -58,12 +64,30 @@ export function SpanDetail({ span, feed, origin, zoomed }: { span: Span; feed: F
       {block("Reply", model?.text ?? streamed(deltas))}
       {block("Summary", eventOf(first, "context.compacted")?.data.text)}
       {model?.record && !isOwner() && <RequestDetail runId={span.runId} record={model.record} />}
-      {block("Input", tool?.input)}
+      {operation?.image && <Screenshot runId={span.runId} hash={operation.image} />}
+      {tool?.input !== undefined && (
+        <Fold summary={scriptOf(tool.tool, tool.input) === undefined ? "Input" : "Script"} open>
+          <CallInput tool={tool.tool} input={tool.input} error={tool.error} />
+        </Fold>
+      )}
       {block("Output", tool?.output)}
+      {pictured.length > 0 && (
+        <Fold summary={`Screenshots (${pictured.length})`} open>
+          <Filmstrip run={run} spans={pictured} />
+        </Fold>
+      )}
+      {Object.entries({ Input: operation?.input, Output: operation?.output }).map(
+        ([title, content]) =>
+          content !== undefined && (
+            <Fold key={title} summary={title} open>
+              <Payload what={title.toLowerCase()} content={content} />
+            </Fold>
+          ),
+      )}
       {block("Stack", tool?.stack)}
       {block("Request", step?.request)}
       {block("Response", step?.response)}
-      {!model && !tool && [first, last].map((e) => e?.event && block(e.type, e.event.data, !step))}
+      {!model && !tool && !operation && [first, last].map((e) => e?.event && block(e.type, e.event.data, !step))}
     </Detail>
   );
 }

@@ -37,7 +37,7 @@ export function SpanRow({ row: { span, depth, open }, latest, axis, attributes, 
         <span class="twisty" aria-hidden="true" onClick={opens ? toggle : undefined}>
           {opens && <Icon name="chevron" />}
         </span>
-        <Icon name={span.kind} />
+        <Icon name={told.icon} />
         <b>{told.label}</b>
         <span class="cut">{told.detail}</span>
         {memory > 0 && <small title="Peak memory">{bytes(memory)}</small>}
@@ -46,7 +46,7 @@ export function SpanRow({ row: { span, depth, open }, latest, axis, attributes, 
       <span class="track">
         {shown && (
           <span
-            class={`span-bar ${span.end === undefined ? "open" : ""} ${axis.squeezed && span.kind === "shield" ? "squeezed" : ""}`}
+            class={`span-bar ${span.end === undefined ? "open" : ""} ${axis.squeezed && (span.kind === "shield" || span.kind === "wait") ? "squeezed" : ""}`}
             style={{ left: percent(from), width: percent(to - from) }}
           >
             {firstToken && (

@@ -104,7 +104,7 @@ export function Waterfall({ run, feed, trace }: { run: Run; feed: Feed; trace: T
           }}
         />
       </div>
-      {current && <SpanDetail key={selected} span={current.span} feed={feed} origin={origin} zoomed={zoomed === current.span} />}
+      {current && <SpanDetail key={selected} run={run} span={current.span} feed={feed} zoomed={zoomed === current.span} />}
     </div>
   );
 }

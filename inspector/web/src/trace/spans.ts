@@ -28,32 +28,45 @@ export type Span = {
   guest?: GuestCall[];
 };
 
-type Progress = { assembled?: Entry; outcome?: Entry; requests: number; calls: number; assembly?: Span; request?: Span };
+type Progress = {
+  requests: number;
+  calls: number;
+  /** The latest event of each of these kinds. */
+  assembled?: Entry;
+  guidance?: Entry;
+  outcome?: Entry;
+  /** The latest span of each of these kinds. */
+  queue?: Span;
+  assembly?: Span;
+  request?: Span;
+  /** The calls that it is in, the innermost last, since some events do not name theirs. */
+  open: Span[];
+};
 
-const kinds: Record<string, IconName> = { http: "globe", grant: "denied", log: "log", plugin: "plugin" };
+const kinds: Record<string, IconName> = { http: "globe", grant: "denied", log: "log", plugin: "plugin", guidance: "goal" };
 
 /** The spans of a run and its subagents, built an event at a time. */
 export class Trace {
   readonly roots: Span[] = [];
-  /** The approvals, in order. */
+  /** The time in the queue and the approvals, in order. */
   readonly waits: Span[] = [];
+  /** The operations that took a screenshot, in order. */
+  readonly pictured: Span[] = [];
   /** The time of the latest event that is drawn. */
   latest = 0;
   /** How many records of calls have been added. */
   records = 0;
   private runs = new Map<string, Progress>();
-  /** The tool calls and the approvals, by their ids. */
+  /** The tool calls, operations and approvals, by their ids. */
   private named = new Map<string | undefined, Span>();
   /** The call that each subagent's run is inside. */
   private parents = new Map<string | undefined, Span>();
-  /** The call that each run is in, since a plugin's own events do not name theirs. */
-  private open = new Map<string, Span>();
 
   static start = () => new Trace();
   static add = (trace: Trace, e: Entry) => trace.add(e);
 
   progress(runId: string): Progress {
-    const known = this.runs.get(runId) ?? { requests: 0, calls: 0 };
+    const known = this.runs.get(runId) ?? { requests: 0, calls: 0, open: [] };
     this.runs.set(runId, known);
     return known;
   }
@@ -76,9 +89,14 @@ export class Trace {
 
   private add(e: Entry) {
     const run = this.progress(e.runId);
-    const { callId, approvalId, subagentRunId } = e.ties;
+    const { callId, approvalId, subagentRunId, operationId } = e.ties;
+    if (e.category === "guidance") run.guidance = e;
     switch (e.type) {
       case "run.queued":
+        if (this.parents.has(e.runId)) return;
+        run.queue = this.begin(e, "wait");
+        this.waits.push(run.queue);
+        return;
       case "run.waiting":
         return;
       case "approval.revoked": {
@@ -91,6 +109,7 @@ export class Trace {
         run.request?.deltas?.push(e);
         return;
       case "run.started":
+        this.finish(run.queue, e, "passed");
         run.assembly = this.begin(e, "dot");
         return;
       case "run.assembled":
@@ -111,10 +130,20 @@ export class Trace {
       case "tool.failed":
         this.finish(run.assembly, e, "passed");
         return this.addCall(e, run);
+      case "operation.started":
+        this.named.set(operationId, this.begin(e, "script", this.named.get(callId)));
+        return;
+      case "operation.completed":
+      case "operation.failed": {
+        const span = this.named.get(operationId);
+        if (span && e.ties.image) this.pictured.push(span);
+        return this.finish(span, e);
+      }
       case "approval.requested": {
         this.finish(run.assembly, e, "passed");
         // A subagent's approval is an event of the root run.
-        const span = this.begin(e, "shield", this.named.get(callId) ?? this.parents.get(subagentRunId));
+        const around = this.progress(subagentRunId ?? e.runId).open.at(-1) ?? this.parents.get(subagentRunId);
+        const span = this.begin(e, "shield", this.named.get(callId) ?? around);
         this.named.set(approvalId, span);
         this.waits.push(span);
         return;
@@ -125,7 +154,8 @@ export class Trace {
       case "run.failed":
       case "run.cancelled":
         run.outcome = e;
-        for (const span of [run.assembly, run.request]) this.finish(span, e, e.type === "run.failed" ? "broken" : "passed");
+        for (const span of [run.queue, run.assembly, run.request])
+          this.finish(span, e, e.type === "run.failed" ? "broken" : "passed");
         return this.addMoment(e, run);
       case "run.resumed":
         this.finish(run.request, e, "broken");
@@ -136,28 +166,31 @@ export class Trace {
   }
 
   private addCall(e: Entry, run: Progress) {
-    const { callId, subagentRunId } = e.ties;
+    const { callId, parentCallId, subagentRunId } = e.ties;
     let span = this.named.get(callId);
     if (!span) {
-      span = this.begin(e, subagentRunId ? "agent" : "tool");
+      span = this.begin(e, subagentRunId ? "agent" : "tool", this.named.get(parentCallId));
       span.id = callId ?? span.id;
       this.named.set(callId, span);
       run.calls++;
     }
     if (subagentRunId) this.parents.set(subagentRunId, span);
     if (e.type === "tool.started") {
-      this.open.set(e.runId, span);
-    } else {
-      this.open.delete(e.runId);
-      this.finish(span, e);
+      if (!subagentRunId && !run.open.includes(span)) run.open.push(span);
+      return;
     }
+    this.finish(span, e);
+    // After a crash only the outermost call gets a result.
+    for (const child of span.children) if (child.kind === "script" || child.kind === "tool") this.finish(child, e, "broken");
+    run.open = run.open.filter((call) => call.end === undefined);
   }
 
   /** Adds an event that has no later one to end it. */
   private addMoment(e: Entry, run: Progress) {
     // A fallback comes between two requests.
     const inRequest = e.category === "model" && e.type !== "model.fallback";
-    const inside = inRequest ? run.request : e.category === "plugin" ? this.open.get(e.runId) : this.named.get(e.ties.callId);
+    const inCall = e.category === "plugin" || e.category === "guidance";
+    const inside = inRequest ? run.request : inCall ? run.open.at(-1) : this.named.get(e.ties.callId);
     if (e.type === "model.retry" && inside) inside.deltas = [];
     const span = this.begin(e, kinds[e.category] ?? "dot", inside);
     span.end = span.start;

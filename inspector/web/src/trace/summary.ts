@@ -1,5 +1,6 @@
 import type { Known } from "../api/live";
 import { count, duration, line, plural, tokens } from "../lib/format";
+import { inputLine } from "../scripts/CallInput";
 
 /** An event's data in one line. */
 export function summary(e: Known): string {
@@ -31,10 +32,15 @@ export function summary(e: Known): string {
     case "tool.started":
     case "approval.requested":
     case "run.waiting":
-      return `${e.data.tool} ${line(JSON.stringify(e.data.input))}`;
+      return `${e.data.tool} ${inputLine(e.data.tool, e.data.input)}`;
     case "tool.completed":
     case "tool.failed":
       return `${e.data.tool} → ${line(e.data.error ?? e.data.output)}`;
+    case "operation.started":
+      return `${e.data.name} ${line(JSON.stringify(e.data.input))}`;
+    case "operation.completed":
+    case "operation.failed":
+      return `${e.data.name} → ${line(e.data.error ?? e.data.output)}`;
     case "approval.resolved":
       return `${e.data.tool} ${e.data.status}${e.data.decision === "allow_always" ? " always" : ""}${e.data.decidedBy ? ` by ${e.data.decidedBy}` : ""}`;
     case "approval.revoked":

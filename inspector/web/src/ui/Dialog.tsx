@@ -2,10 +2,10 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { IconButton } from "./IconButton";
 
-type Props = { title: string; onClose: () => void; bare?: boolean; children: ComponentChildren };
+type Props = { title: string; onClose: () => void; bare?: boolean; wide?: boolean; children: ComponentChildren };
 
 /** A modal dialog. The browser traps the focus, and gives it back. */
-export function Dialog({ title, onClose, bare, children }: Props) {
+export function Dialog({ title, onClose, bare, wide, children }: Props) {
   const ref = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => {
     const dialog = ref.current;
@@ -14,7 +14,13 @@ export function Dialog({ title, onClose, bare, children }: Props) {
     return () => dialog?.close();
   }, []);
   return (
-    <dialog ref={ref} aria-label={title} onCancel={onClose} onMouseDown={(e) => e.target === ref.current && onClose()}>
+    <dialog
+      ref={ref}
+      class={wide ? "roomy" : undefined}
+      aria-label={title}
+      onCancel={onClose}
+      onMouseDown={(e) => e.target === ref.current && onClose()}
+    >
       {!bare && (
         <header>
           <h2>{title}</h2>

@@ -31,6 +31,13 @@ const paths = {
   download: "M12 4v11M7 11l5 5 5-5M5 20h14",
   menu: "M4 6h16M4 12h16M4 18h16",
   server: "M4 4h16v7H4zM4 13h16v7H4zM8 7.5h.1M8 16.5h.1",
+  script: "M8 7l-5 5 5 5M16 7l5 5-5 5M13.5 5l-3 14",
+  browser: "M3 5h18v14H3zM3 9.5h18",
+  sandbox: "M12 3l8 4.5v9L12 21l-8-4.5v-9zM4 7.5l8 4.5 8-4.5M12 12v9",
+  image: "M4 5h16v14H4zM4 16l5-5 6 6M13 15l3-3 4 4",
+  pointer: "M5 4l14 6.5-6 2.5-2.5 6z",
+  goal: "M6 21V4M6 5h13l-3 4 3 4H6",
+  wait: "M3 12a9 9 0 1 0 18 0 9 9 0 1 0-18 0M12 7v5l3 2",
   mark: "M6 6h12M6 12h8M6 18h3",
 };
 
