@@ -72,12 +72,26 @@ func (a *App) scriptSource(c Choice, _ []*run.Plugin) ([]*run.Plugin, error) {
 	return []*run.Plugin{tools}, nil
 }
 
-// agentGrant adds the flags to an agent's table. The caller holds a.mu.
-func (a *App) agentGrant(name string, table config.AgentScripts) (*workflow.Grant, error) {
-	flags := a.Launch.Scripts
+// givenToAgent adds the flags to an agent's table.
+func (a *App) givenToAgent(table config.AgentScripts) config.Grants {
 	given := config.Grants{Secrets: map[string][]string{}}
 	merge(&given, config.Grants{Net: table.Net, Secrets: table.Secrets, ScriptGrants: table.ScriptGrants})
-	merge(&given, config.Grants{Net: a.Launch.AllowNet, Secrets: a.flags.secrets, ScriptGrants: flags.ScriptGrants})
+	merge(&given, config.Grants{Net: a.Launch.AllowNet, Secrets: a.flags.secrets, ScriptGrants: a.Launch.Scripts.ScriptGrants})
+	return given
+}
+
+// ScriptGrantsOf returns what an agent's own scripts may use, or nil if it has neither a browser nor a sandbox.
+func (a *App) ScriptGrantsOf(c Choice) *config.Grants {
+	table, _ := a.table(c)
+	if given := a.givenToAgent(table.AgentScripts); given.Browser || given.Sandbox {
+		return &given
+	}
+	return nil
+}
+
+// agentGrant opens what an agent is given. The caller holds a.mu.
+func (a *App) agentGrant(name string, table config.AgentScripts) (*workflow.Grant, error) {
+	flags, given := a.Launch.Scripts, a.givenToAgent(table)
 	g, err := a.scriptGrant(given.ScriptGrants)
 	if err != nil {
 		return nil, err

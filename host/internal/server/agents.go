@@ -23,6 +23,8 @@ type Agent struct {
 	Tools       []Tool   `json:"tools,omitempty"`
 	// MCP lists the servers that it mounts. Their tools are also among Tools, with a server's name as the plugin.
 	MCP []app.MCPServer `json:"mcp,omitempty"`
+	// Scripts is what its browser and its sandbox are granted.
+	Scripts *config.Grants `json:"scripts,omitempty"`
 }
 
 // Tool is a tool as an agent has it, before assembly.
@@ -108,6 +110,7 @@ func (s *Server) describeAgents(c access.Caller) ([]Agent, error) {
 		agent := Agent{Name: def.Name, Description: def.Description}
 		if c.Owner == "" {
 			agent.Prompt, agent.Tools, agent.MCP = def.Prompt, describeTools(composed), s.MCPServersOf(composed)
+			agent.Scripts = s.ScriptGrantsOf(choice)
 			_, agent.Model, _ = s.Model(def.Model) // none, if assembly must choose
 			for _, p := range composed.Plugins {
 				agent.Plugins = append(agent.Plugins, p.Name)
