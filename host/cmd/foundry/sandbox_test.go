@@ -138,3 +138,24 @@ func TestSandboxRefusesWithNoBackEnd(t *testing.T) {
 		t.Errorf("the failed start has left %v", left)
 	}
 }
+
+func TestSandboxIsLentFoldersButNeverTheProjectsSecrets(t *testing.T) {
+	t.Parallel()
+	p := sandboxProject(t)
+	p.write("tools/version", "7")
+	for _, name := range []string{"tools", "tools/version"} {
+		if err := os.Chmod(p.path(name), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := os.Symlink(p.dir, p.path("self")); err != nil {
+		t.Fatal(err)
+	}
+	const config = "[sandbox]\nread = { '/opt/tools' = %q }\nenv = { TOOLS = '/opt/tools' }"
+	p.configure(config, "tools")
+	p.inSandbox(`sandbox.exec({id, command: "cat $TOOLS/version"}).stdout`).hasValue(`"7"`)
+	for _, dir := range []string{".", "..", "self", ".foundry/workspaces"} {
+		p.configure(config, dir)
+		p.inSandbox(`id`).exits(2).notes("for Foundry's secrets or data")
+	}
+}
