@@ -45,6 +45,20 @@ tasks:
     desc: Run the benchmarks of the sandbox
     cmd: go test -run '^$' -bench . ./host/internal/plugin/...
 
+  bench:browser:
+    desc: Time one workflow here and through @playwright/mcp (needs Node and Chromium)
+    env: { FOUNDRY_BENCH_PLAYWRIGHT_MCP: "{{.ROOT_DIR}}/bin/playwright/node_modules/@playwright/mcp" }
+    cmds:
+      - npm install --prefix bin/playwright --no-audit --no-fund @playwright/mcp@0.0.86
+      - go test -run '^$' -bench Workflow -benchtime 5x ./host/bench/browser
+
+  test:miniwob:
+    desc: Play MiniWoB++ with scripts (needs pip and Chromium)
+    env: { FOUNDRY_TEST_MINIWOB: "{{.ROOT_DIR}}/bin/miniwob/miniwob/html" }
+    cmds:
+      - python3 -m pip install --quiet --no-deps --upgrade --target bin/miniwob miniwob==1.1.0
+      - go test -count 1 -timeout 30m -v -run MiniWoB ./host/bench/browser
+
   inspector:
     desc: Regenerate the inspector's types and bundle (needs Node)
     cmds:

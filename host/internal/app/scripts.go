@@ -131,6 +131,9 @@ func (p *Project) scriptGrant(given config.ScriptGrants) (*workflow.Grant, error
 			Backend: s.Backend, Image: s.Image, MemoryBytes: int64(s.MemoryMiB) << 20, Processes: s.Processes,
 			Timeout: s.Timeout, Read: s.Read, Env: s.Env,
 		}
+		if err := g.Sandbox.CheckFolders(p.protection(false).Hidden); err != nil {
+			return nil, err
+		}
 		if store, err := p.cache(); err == nil { // only a container needs one, and says so
 			g.Sandbox.CacheDir = store.Dir()
 		}
