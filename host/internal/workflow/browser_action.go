@@ -1,0 +1,152 @@
+package workflow
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"foundry/host/internal/event"
+	"foundry/scripting/browser"
+)
+
+// plainTarget and browserTarget are [browser.Target] to one level, which a schema can describe.
+type plainTarget struct {
+	Ref         string `json:"ref,omitempty"`
+	Role        string `json:"role,omitempty"`
+	Name        string `json:"name,omitempty"`
+	Label       string `json:"label,omitempty"`
+	Text        string `json:"text,omitempty"`
+	Placeholder string `json:"placeholder,omitempty"`
+	CSS         string `json:"css,omitempty"`
+	Exact       bool   `json:"exact,omitempty"`
+	Nth         *int   `json:"nth,omitempty"`
+}
+
+type browserTarget struct {
+	plainTarget
+	Within *plainTarget `json:"within,omitempty"`
+}
+
+func (t *plainTarget) target() *browser.Target {
+	if t == nil {
+		return nil
+	}
+	return &browser.Target{
+		Ref: t.Ref, Role: t.Role, Name: t.Name, Label: t.Label, Text: t.Text, Placeholder: t.Placeholder, CSS: t.CSS, Exact: t.Exact, Nth: t.Nth,
+	}
+}
+
+func (t *browserTarget) target() *browser.Target {
+	if t == nil {
+		return nil
+	}
+	target := t.plainTarget.target()
+	target.Within = t.Within.target()
+	return target
+}
+
+type browserInteractInput struct {
+	inSession
+	Op         string          `json:"op" jsonschema:"click, dblclick, fill, type, press, select, check, uncheck, hover, scroll, drag, upload or wait"`
+	Target     *browserTarget  `json:"target,omitempty"`
+	Value      any             `json:"value,omitempty" jsonschema:"fill: text or {secret}. type: text. press: a key or chord such as Control+a. select: an option or a list. scroll: up, down, left, right, top, bottom, pixels or {x, y}. drag: the target to drop on, or a distance {x, y}. upload: a file name or a list. wait: a text, or milliseconds"`
+	Position   *browser.Point  `json:"position,omitempty" jsonschema:"from the target's top left corner, or the window's"`
+	ToPosition *browser.Point  `json:"toPosition,omitempty" jsonschema:"where a drag ends, from the corner of what it is dropped on, or of the window"`
+	Button     string          `json:"button,omitempty" jsonschema:"left, right or middle"`
+	Modifiers  []string        `json:"modifiers,omitempty" jsonschema:"Alt, Control, Meta or Shift, held during a click"`
+	Count      int             `json:"count,omitempty" jsonschema:"of clicks or presses"`
+	State      string          `json:"state,omitempty" jsonschema:"to wait for: visible, hidden or enabled"`
+	URL        string          `json:"url,omitempty" jsonschema:"to wait for: part of the address"`
+	Dialog     *browser.Answer `json:"dialog,omitempty" jsonschema:"the answer to a confirm or prompt, which is otherwise dismissed"`
+	TimeoutMS  int             `json:"timeoutMs,omitempty" jsonschema:"default 10000"`
+}
+
+func browserInteract(ctx context.Context, c *call, s *browser.Session, in browserInteractInput) (browser.Result, error) {
+	action := browser.Action{
+		Op: in.Op, Target: in.Target.target(), Position: in.Position, ToPosition: in.ToPosition, Button: in.Button,
+		Modifiers: in.Modifiers, Count: in.Count, State: in.State, URL: in.URL, Dialog: in.Dialog, TimeoutMS: in.TimeoutMS,
+	}
+	if err := c.readValue(&action, in.Value); err != nil {
+		return browser.Result{}, err
+	}
+	if in.Op != "wait" && in.Op != "scroll" && in.Op != "hover" {
+		effect := in.Op
+		if in.Op == "press" {
+			effect += " " + action.Value
+		}
+		if action.Target != nil {
+			effect += " " + action.Target.String()
+		}
+		if err := c.intend(ctx, effect); err != nil {
+			return browser.Result{}, err
+		}
+	}
+	return s.Interact(ctx, action)
+}
+
+// readValue puts a value where its op and its type say that it belongs.
+func (c *call) readValue(action *browser.Action, value any) error {
+	switch v := value.(type) {
+	case nil:
+		if slices.Contains([]string{"fill", "type", "press", "select", "upload"}, action.Op) {
+			return fmt.Errorf("%s needs a value", action.Op)
+		}
+	case string:
+		action.Value = v
+	case float64:
+		switch action.Op {
+		case "wait":
+			action.Pause = time.Duration(min(v, 1e9) * float64(time.Millisecond))
+		case "scroll":
+			action.By = &browser.Point{Y: v}
+		default:
+			action.Value = string(event.Marshal(v))
+		}
+	case []any:
+		if action.Op != "select" && action.Op != "upload" {
+			return errors.New("only select and upload take a list")
+		}
+		action.Values = []string{}
+		for _, item := range v {
+			text, ok := item.(string)
+			if !ok {
+				text = string(event.Marshal(item))
+			}
+			action.Values = append(action.Values, text)
+		}
+	case map[string]any:
+		return c.readObject(action, event.Marshal(v))
+	default:
+		return errors.New("the value is not of a type that any op takes; to set a checkbox, use the op check or uncheck")
+	}
+	return nil
+}
+
+func (c *call) readObject(action *browser.Action, value []byte) error {
+	is := func(shape any) bool {
+		decoder := json.NewDecoder(bytes.NewReader(value))
+		decoder.DisallowUnknownFields()
+		return decoder.Decode(shape) == nil
+	}
+	var secret struct{ Secret string }
+	var distance browser.Point
+	var goal browserTarget
+	switch {
+	case is(&secret) && secret.Secret != "":
+		action.Secret = &browser.Secret{Name: secret.Secret, Value: func(ctx context.Context, address string) (string, error) {
+			value, err := c.Network.SecretFor(ctx, secret.Secret, address)
+			return value, c.browserNet.note(err)
+		}}
+	case (action.Op == "drag" || action.Op == "scroll") && is(&distance):
+		action.By = &distance
+	case action.Op == "drag" && is(&goal):
+		action.To = goal.target()
+	default:
+		return errors.New("an object as the value is {secret} for fill, {x, y} for scroll or drag, or a target for drag")
+	}
+	return nil
+}

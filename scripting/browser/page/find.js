@@ -1,0 +1,86 @@
+// Targets.
+
+const maxMatches = 1000;
+
+// closeness is 3 for the same text, 2 for the same but for case and a label's
+// colon or star, 1 for text that holds it, and 0 for none of these.
+function closeness(text, wanted) {
+  if (text === wanted) return 3;
+  const loose = (s) => s.toLowerCase().replace(/(?<=.)[\s:*]+$/, "");
+  if (loose(text) === loose(wanted)) return 2;
+  return wanted && text.toLowerCase().includes(wanted.toLowerCase()) ? 1 : 0;
+}
+
+function selectAll(root, css) {
+  const selected = new Set();
+  try {
+    walk(root, (el) => el.matches(css) && selected.add(el));
+  } catch {
+    throw new Refusal(`${JSON.stringify(css)} is not a CSS selector`);
+  }
+  return selected;
+}
+
+// byText returns the innermost elements that show a text, with their closeness.
+function byText(root, wanted) {
+  const found = new Map();
+  const bare = (s) => s.toLowerCase().replace(/[\s\u200b\u00ad]+/g, "");
+  const needle = bare(wanted);
+  // It returns an element's characters, which are cheap to get and rule most elements out.
+  const visit = (el) => {
+    if (opaque.has(el.localName)) return { raw: "", best: 0 };
+    let raw = "";
+    let best = 0;
+    const style = getComputedStyle(el);
+    if (isFolded(el, style)) return { raw, best };
+    for (const child of childrenOf(el)) {
+      if (child.nodeType === Node.TEXT_NODE) raw += bare(child.data);
+      else if (child.nodeType === Node.ELEMENT_NODE) {
+        const inner = visit(child);
+        raw += inner.raw;
+        best = Math.max(best, inner.best);
+      }
+    }
+    let own = 0;
+    if (isPushButton(el)) own = closeness(nameOf(el), wanted);
+    else if (best < 3 && (best === 0 || raw.length <= needle.length + 2) && raw.includes(needle)) {
+      own = closeness(squeeze(textOf(el, { limit: maxPageText })), wanted);
+    }
+    if (own > best) found.set(el, own);
+    return { raw, best: Math.max(own, best) };
+  };
+  visit(root);
+  return found;
+}
+
+const hasRole = (role, wanted) => role === wanted || (wanted === "textbox" && role === "searchbox") || (wanted === "image" && role === "img");
+
+// find returns the elements that fit a target best, and the frames that may hold more.
+api.find = (target, scope, hiddenFiles) => {
+  const root = scope ? element(scope) : document.documentElement;
+  const result = { closeness: 0, matches: [], hidden: 0, frames: [] };
+  if (!root) return result;
+  const selected = target.css && selectAll(root, target.css);
+  const texts = target.text && byText(root, squeeze(target.text));
+  let matches = [];
+  walk(root, (el) => {
+    if (isFrame(el) && isVisible(el)) result.frames.push(idOf(el));
+    if (selected && !selected.has(el)) return;
+    const role = roleOf(el);
+    if (target.role && !hasRole(role, target.role)) return;
+    let fit = 3;
+    const weigh = (wanted, text) => (fit = wanted && fit ? Math.min(fit, closeness(text(), squeeze(wanted))) : fit);
+    // With a role or a selector the text may be anywhere in the element, as in a row.
+    if (target.role || selected) weigh(target.text, () => (isPushButton(el) ? nameOf(el) : squeeze(textOf(el, { limit: 20000 }))));
+    else if (texts) fit = texts.get(el) ?? 0;
+    weigh(target.placeholder, () => placeholderOf(el));
+    weigh(target.label, () => labelOf(el) || guessLabel(el, role));
+    weigh(target.name, () => (target.role || selected || controlRoles.has(role) || !el.firstElementChild ? nameOf(el, role) : ""));
+    if (fit === 0 || (target.exact && fit < 3)) return;
+    if (!isVisible(el) && !isStoodInFor(el) && !(hiddenFiles && el.type === "file")) result.hidden++;
+    else if (fit > result.closeness) [result.closeness, matches] = [fit, [el]];
+    else if (fit === result.closeness) matches.push(el);
+  });
+  result.matches = matches.slice(0, maxMatches).map((el) => ({ id: idOf(el), control: Boolean(closest(el, isControl)) }));
+  return result;
+};

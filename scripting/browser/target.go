@@ -1,0 +1,285 @@
+package browser
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	maxRefs        = 50_000 // that are kept; older ones are stale
+	maxTargetBytes = 8 << 10
+	maxCandidates  = 8 // named in an error
+)
+
+// Target names one element: by a ref, or by all of its other fields together.
+// A text matches what is the same; failing that, the same in another case; and
+// failing that, what holds it. Only what is visible counts.
+type Target struct {
+	Ref         string `json:"ref,omitempty"`
+	Role        string `json:"role,omitempty"`
+	Name        string `json:"name,omitempty"`
+	Label       string `json:"label,omitempty"`
+	Text        string `json:"text,omitempty"`
+	Placeholder string `json:"placeholder,omitempty"`
+	CSS         string `json:"css,omitempty"`
+	// Exact allows only the same text.
+	Exact bool `json:"exact,omitempty"`
+	// Nth picks among several matches, from 0, or from the end if it is negative.
+	Nth *int `json:"nth,omitempty"`
+	// Within limits the search to what is inside another element.
+	Within *Target `json:"within,omitempty"`
+}
+
+// String returns the target as JSON.
+func (t Target) String() string {
+	var b strings.Builder
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(t) // its fields always encode
+	return strings.TrimSpace(b.String())
+}
+
+func (t *Target) validate(secrets *secrets) error {
+	if t == nil {
+		return nil
+	}
+	if len(t.String()) > maxTargetBytes {
+		return fmt.Errorf("the target is over the limit of %d bytes", maxTargetBytes)
+	}
+	described := strings.TrimSpace(t.Role+t.Name+t.Label+t.Text+t.Placeholder+t.CSS) != ""
+	if described == (t.Ref != "") {
+		return errors.New("a target is either {ref}, or one or more of role, name, label, text, placeholder and css")
+	}
+	return errors.Join(secrets.checkSelector(t.CSS), t.Within.validate(secrets))
+}
+
+// identity is what an element was when it was given a ref.
+type identity struct {
+	Role, Name string
+	// Anchor is the start of a look-alike's row. It is nil for any other element.
+	Anchor *string
+}
+
+type binding struct {
+	node
+	identity
+}
+
+// refTable numbers elements. A number is given once in a session.
+type refTable struct {
+	last   int
+	bound  map[int]binding
+	latest map[node]int
+}
+
+func (i identity) equals(other identity) bool {
+	return i.Role == other.Role && i.Name == other.Name &&
+		(i.Anchor == nil) == (other.Anchor == nil) && (i.Anchor == nil || *i.Anchor == *other.Anchor)
+}
+
+// refOf returns an element's ref, which is new if the element has become something else.
+func (r *refTable) refOf(n node, is identity) string {
+	number, ok := r.latest[n]
+	if !ok || !r.bound[number].equals(is) {
+		if r.bound == nil {
+			r.bound, r.latest = map[int]binding{}, map[node]int{}
+		}
+		r.last++
+		number = r.last
+		r.bound[number], r.latest[n] = binding{n, is}, number
+		if old := r.bound[number-maxRefs]; r.latest[old.node] == number-maxRefs {
+			delete(r.latest, old.node)
+		}
+		delete(r.bound, number-maxRefs)
+	}
+	return "e" + strconv.Itoa(number)
+}
+
+// staleError is for a ref whose element is no longer what was observed.
+type staleError string
+
+func (e staleError) Error() string { return "the ref is stale: " + string(e) + "; observe again" }
+
+func (t *tab) byRef(ctx context.Context, ref string) (node, error) {
+	number, _ := strconv.Atoi(strings.TrimPrefix(ref, "e"))
+	b, ok := t.s.refs.bound[number]
+	if !ok {
+		return node{}, errors.New("this session has no such ref; take one from observe")
+	}
+	if b.w.tab != t && !locked(t.s, func() bool { return b.w.tab.closed }) {
+		return node{}, fmt.Errorf("the ref is of the tab %s; switch to it first", b.w.tab.id())
+	}
+	var now identity
+	err := b.call(ctx, &now, "identify", b.Anchor != nil)
+	_, gone := errors.AsType[notYet](err)
+	switch show := t.s.secrets.show; {
+	case vanished(err):
+		return node{}, staleError("its page has been left")
+	case gone:
+		return node{}, staleError("its element has left the page")
+	case err != nil:
+		return node{}, err
+	case now.Role != b.Role || now.Name != b.Name:
+		return node{}, staleError(fmt.Sprintf("the %s %q is now the %s %q", b.Role, show(b.Name, maxNameShown), now.Role, show(now.Name, maxNameShown)))
+	case !now.equals(b.identity):
+		return node{}, staleError(fmt.Sprintf("it was by %q, and is now by %q", show(*b.Anchor, maxNameShown), show(*now.Anchor, maxNameShown)))
+	}
+	return b.node, nil
+}
+
+// search is one look for a target through a page and its frames.
+type search struct {
+	target      *Target
+	hiddenFiles bool // a file input counts though it is hidden
+	thorough    bool // closed shadow roots are looked for first
+
+	closeness int
+	matches   []node
+	controls  []node // the matches that are controls, or in one
+	hidden    int
+}
+
+func (s *search) in(ctx context.Context, w *world, scope int) error {
+	if s.thorough {
+		if err := w.discover(ctx); err != nil {
+			return err
+		}
+	}
+	var found struct {
+		Closeness, Hidden int
+		Frames            []int
+		Matches           []struct {
+			ID      int
+			Control bool
+		}
+	}
+	if err := w.call(ctx, &found, "find", s.target, scope, s.hiddenFiles); err != nil {
+		return err
+	}
+	s.hidden += found.Hidden
+	if found.Closeness > s.closeness {
+		s.closeness, s.matches, s.controls = found.Closeness, nil, nil
+	}
+	for _, m := range found.Matches {
+		if found.Closeness == s.closeness {
+			s.matches = append(s.matches, node{w, m.ID})
+			if m.Control {
+				s.controls = append(s.controls, node{w, m.ID})
+			}
+		}
+	}
+	for _, id := range found.Frames {
+		// A frame that cannot be read has no match. observe says which those are.
+		_ = node{w, id}.enter(ctx, func(ctx context.Context, w *world) error { return s.in(ctx, w, 0) })
+	}
+	return nil
+}
+
+// findAll returns every match of a target, which may be none.
+func (t *tab) findAll(ctx context.Context, target *Target, hiddenFiles bool) (s *search, err error) {
+	s = &search{target: target, hiddenFiles: hiddenFiles}
+	if target.Ref != "" {
+		n, err := t.byRef(ctx, target.Ref)
+		s.matches = []node{n}
+		return s, err
+	}
+	var scope node
+	if target.Within != nil {
+		scope, err = t.find(ctx, target.Within, false)
+	} else {
+		scope.w, err = t.mainWorld(ctx)
+	}
+	if err == nil {
+		err = s.in(ctx, scope.w, scope.id)
+	}
+	if err == nil && len(s.matches) == 0 {
+		s.thorough, s.hidden = true, 0
+		err = s.in(ctx, scope.w, scope.id)
+	}
+	if nth := target.Nth; nth != nil {
+		i := *nth
+		if i < 0 {
+			i += len(s.matches)
+		}
+		if i < 0 || i >= len(s.matches) {
+			s.matches = nil
+		} else {
+			s.matches = s.matches[i : i+1]
+		}
+	}
+	return s, err
+}
+
+func (s *search) absence() error {
+	if s.hidden > 0 {
+		return notYet("it matches only what is not visible")
+	}
+	return notYet("nothing matches it; observe shows what is there")
+}
+
+// find returns the one element that a target names. Of a text that is both on
+// one control and elsewhere, as on a form's heading and its button, it takes the control.
+func (t *tab) find(ctx context.Context, target *Target, hiddenFiles bool) (node, error) {
+	s, err := t.findAll(ctx, target, hiddenFiles)
+	switch {
+	case err != nil:
+		return node{}, err
+	case len(s.matches) == 0:
+		return node{}, s.absence()
+	case len(s.matches) == 1:
+		return s.matches[0], nil
+	case len(s.controls) == 1 && target.CSS == "" && target.Role == "":
+		return s.controls[0], nil
+	}
+	var candidates []string
+	for _, n := range s.matches[:min(len(s.matches), maxCandidates)] {
+		var is struct {
+			identity
+			Near string
+		}
+		if err := n.call(ctx, &is, "identify", true); err != nil {
+			return node{}, err
+		}
+		candidate := fmt.Sprintf("%s %s %q", t.s.refs.refOf(n, is.identity), is.Role, t.s.secrets.show(is.Name, maxNearShown))
+		if is.Near != "" {
+			candidate += fmt.Sprintf(" near %q", t.s.secrets.show(is.Near, maxNearShown))
+		}
+		candidates = append(candidates, candidate)
+	}
+	return node{}, fmt.Errorf("it is ambiguous: %d elements match; give a ref, nth or within: %s", len(s.matches), strings.Join(candidates, "; "))
+}
+
+// retry calls attempt until it succeeds, or fails for good, or the time is up.
+// However short that is, an attempt has time to finish.
+func retry(ctx context.Context, timeout time.Duration, attempt func(ctx context.Context, again bool) error) error {
+	end := time.Now().Add(timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout+actionTimeout)
+	defer cancel()
+	for pause := time.Duration(0); ; {
+		err := attempt(ctx, pause > 0)
+		if _, passing := errors.AsType[notYet](err); !passing && !vanished(err) {
+			return err
+		}
+		if !time.Now().Before(end) {
+			return fmt.Errorf("%s (waited %s)", err.Error(), timeout)
+		}
+		pause = min(pause+10*time.Millisecond, 100*time.Millisecond)
+		if err := sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
