@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -30,6 +31,8 @@ const (
 	maxTools        = 1000
 	maxListBytes    = 4 << 20
 )
+
+var errTooLarge = fmt.Errorf("it sent a message larger than %d MiB", maxMessageBytes>>20)
 
 // handshakeVersion is the last version of the protocol that begins with initialize.
 // It is tried first, since older servers exit on any other first request.
@@ -69,8 +72,8 @@ type Client struct {
 type link struct {
 	*sdk.ClientSession
 	carrier carrier
-	// lost is closed when the session has ended.
-	lost chan struct{}
+	// lost is set once the session has ended or failed.
+	lost atomic.Bool
 }
 
 // carrier is a process, or a connection over HTTP.
@@ -111,8 +114,7 @@ func (l *link) end() {
 	l.carrier.stop()
 }
 
-// connected returns a link other than the stale one, which may be nil.
-func (c *Client) connected(ctx context.Context, stale *link) (*link, error) {
+func (c *Client) connected(ctx context.Context) (*link, error) {
 	select {
 	case c.turn <- struct{}{}:
 		defer func() { <-c.turn }()
@@ -122,12 +124,8 @@ func (c *Client) connected(ctx context.Context, stale *link) (*link, error) {
 	if c.closed.Err() != nil {
 		return nil, errors.New("the host is closing")
 	}
-	if c.link != nil && c.link != stale {
-		select {
-		case <-c.link.lost:
-		default:
-			return c.link, nil
-		}
+	if c.link != nil && !c.link.lost.Load() {
+		return c.link, nil
 	}
 	c.retire()
 	ctx, cancel := context.WithTimeoutCause(ctx, c.remote.StartTimeout, c.errSlowStart())
@@ -146,7 +144,7 @@ func (c *Client) errSlowStart() error {
 }
 
 func (c *Client) dial(ctx context.Context, version string) (l *link, err error) {
-	l = &link{lost: make(chan struct{})}
+	l = &link{}
 	if len(c.remote.Command) == 0 {
 		l.carrier = newEndpoint(c.remote)
 	} else if l.carrier, err = startProcess(c.remote); err != nil {
@@ -160,7 +158,7 @@ func (c *Client) dial(ctx context.Context, version string) (l *link, err error) 
 	}
 	go func() {
 		_ = l.Wait()
-		close(l.lost)
+		l.lost.Store(true)
 	}()
 	return l, nil
 }
@@ -175,7 +173,7 @@ func (l *link) explain(ctx context.Context, err error) error {
 // Tools lists the server's tools. What a server says of their effects is left out,
 // so that none is run again after a crash on the server's word.
 func (c *Client) Tools(ctx context.Context) ([]api.Tool, error) {
-	l, err := c.connected(ctx, nil)
+	l, err := c.connected(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -215,9 +213,8 @@ func (session) Close() {}
 
 // Call sends a call again only if the server has turned it away unread.
 func (s session) Call(ctx context.Context, call api.Call, host run.Host) (json.RawMessage, error) {
-	var stale *link
-	for {
-		l, err := s.connected(ctx, stale)
+	for again := false; ; again = true {
+		l, err := s.connected(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("the MCP server %q is not available, so the call was not made: %w", s.remote.Name, err)
 		}
@@ -225,10 +222,9 @@ func (s session) Call(ctx context.Context, call api.Call, host run.Host) (json.R
 			return nil, err
 		}
 		output, err := s.send(ctx, l, call)
-		if !errors.Is(err, errSessionGone) || stale != nil {
+		if !errors.Is(err, errSessionGone) || again {
 			return output, err
 		}
-		stale = l
 	}
 }
 
@@ -246,14 +242,22 @@ func (c *Client) send(ctx context.Context, l *link, call api.Call) (json.RawMess
 		return readResult(result)
 	}
 	if refused := refusal(); refused != nil {
+		if errors.Is(refused, errSessionGone) {
+			l.lost.Store(true)
+		}
 		return nil, fmt.Errorf("the MCP server %q did not take the call: %w", c.remote.Name, refused)
 	}
-	if answer, ok := errors.AsType[*jsonrpc.Error](err); ok && !isLocal(answer) {
+	switch answer, ok := errors.AsType[*jsonrpc.Error](err); {
+	case ok && answer.Code != codeClosing && answer.Code != codeUndelivered:
 		return nil, fmt.Errorf("the MCP server %q answered with an error: %s", c.remote.Name, answer.Message)
+	case ctx.Err() == nil && (!ok || answer.Code == codeClosing):
+		l.lost.Store(true)
 	}
 	return nil, &run.Crash{Message: fmt.Sprintf("The call to the MCP server %q ended with its outcome unknown: %v.", c.remote.Name, l.explain(ctx, err))}
 }
 
-// isLocal reports whether the SDK made the error itself, for a connection that is
-// closing or a request that the transport did not deliver.
-func isLocal(err *jsonrpc.Error) bool { return err.Code == -32004 || err.Code == -32005 }
+// The codes of the errors that the SDK makes itself, though they look like a server's.
+const (
+	codeClosing     = -32004
+	codeUndelivered = -32005
+)

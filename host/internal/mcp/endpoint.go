@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"mime"
 	"net"
 	"net/http"
@@ -66,9 +67,22 @@ func (e *endpoint) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	// The SDK bounds each event of a stream, and reads any other body whole.
 	if mediaType, _, _ := mime.ParseMediaType(res.Header.Get("Content-Type")); mediaType != "text/event-stream" || res.StatusCode >= 300 {
-		res.Body = http.MaxBytesReader(nil, res.Body, maxMessageBytes)
+		res.Body = &boundedBody{ReadCloser: res.Body}
 	}
 	return res, nil
+}
+
+type boundedBody struct {
+	io.ReadCloser
+	read int
+}
+
+func (b *boundedBody) Read(buffer []byte) (int, error) {
+	n, err := b.ReadCloser.Read(buffer)
+	if b.read += n; b.read > maxMessageBytes {
+		return n, errTooLarge
+	}
+	return n, err
 }
 
 var errSessionGone = errors.New("it no longer knows the session")

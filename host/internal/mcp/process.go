@@ -108,8 +108,6 @@ func (p *process) explain(err error) error {
 	return err
 }
 
-var errTooLarge = fmt.Errorf("it sent a message larger than %d MiB", maxMessageBytes>>20)
-
 // messages is a server's output without the banners and logs that many print there.
 type messages struct {
 	*process
