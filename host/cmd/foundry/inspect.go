@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -41,7 +42,7 @@ func (c *cli) inspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "inspect PLUGIN",
 		Short:             "Show what a plugin holds and what it asks for",
-		Long:              "Show a plugin's manifest, the permissions that it asks for, and its hash.\nThe plugin is granted nothing while it describes itself.",
+		Long:              "Show a plugin's manifest, the permissions that it asks for, and its hash.\nThe plugin is granted nothing while it describes itself.\n\nA key under [mcp] lists that server's tools.",
 		Example:           "  foundry inspect plugin.wasm\n  foundry inspect new.wasm --against old.wasm",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: c.completePlugins(),
@@ -59,13 +60,15 @@ func (c *cli) inspect(cmd *cobra.Command, arg, against string) error {
 		return err
 	}
 	defer project.Close()
+	if _, ok := project.Config.MCP[arg]; ok && against == "" {
+		return c.inspectMCP(ctx, project, arg)
+	}
 	project.IgnorePins()
 	pl, err := project.Load(ctx, arg)
 	if err != nil {
 		return err
 	}
-	m := pl.Module
-	report := inspection{Source: pl.Entry.Source, SHA256: m.Record.Hash, Bytes: len(m.Record.Body), Format: m.Format, Manifest: m.Manifest, Granted: project.Grants(pl)}
+	m, report := pl.Module, inspectionOf(project, pl)
 	if err := pl.CheckPin(m.Record.Hash); err != nil {
 		c.note("Plugin %s will not run: %v.", pl.Name, err)
 	}
@@ -83,9 +86,18 @@ func (c *cli) inspect(cmd *cobra.Command, arg, against string) error {
 		c.printComparison(report)
 	default:
 		c.printManifest(report)
-		c.printPermissions(pl, report)
+		c.printAsked(pl, report)
+		c.printGranted(report.Granted)
 	}
 	return nil
+}
+
+func inspectionOf(project *app.Project, pl *app.Plugin) inspection {
+	m := pl.Module
+	return inspection{
+		Source: cmp.Or(pl.Pinned, pl.Entry.Source), SHA256: m.Record.Hash, Bytes: len(m.Record.Body),
+		Format: m.Format, Manifest: m.Manifest, Granted: project.Grants(pl),
+	}
 }
 
 func compare(now, old *plugin.Module) *comparison {
@@ -181,7 +193,7 @@ func (c *cli) printManifest(report inspection) {
 	}
 }
 
-func (c *cli) printPermissions(pl *app.Plugin, report inspection) {
+func (c *cli) printAsked(pl *app.Plugin, report inspection) {
 	asked := app.Asked(report.Manifest)
 	c.heading("Permissions asked for", 1)
 	for _, p := range asked {
@@ -190,7 +202,10 @@ func (c *cli) printPermissions(pl *app.Plugin, report inspection) {
 	if len(asked) == 0 {
 		c.item("none" + label(report.Format != plugin.FormatNative, " (this format cannot ask; a refusal will name the grant that it needs)"))
 	}
-	granted := app.Granted(report.Granted)
+}
+
+func (c *cli) printGranted(grants config.Grants) {
+	granted := app.Granted(grants)
 	c.heading("Permissions granted", 1)
 	for _, line := range granted {
 		c.item(line)

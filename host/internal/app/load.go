@@ -16,13 +16,14 @@ import (
 	"foundry/host/internal/bundle"
 	"foundry/host/internal/config"
 	"foundry/host/internal/plugin"
+	"foundry/host/internal/pull"
 	"foundry/host/internal/run"
 	"foundry/host/internal/suggest"
 )
 
 // Plugin is a loaded module, and what the user has said about it.
 type Plugin struct {
-	// ID is the plugin's key in the config, or else its canonical path or foundry:NAME.
+	// ID is the plugin's key in the config, or else its canonical path, its reference or foundry:NAME.
 	ID string
 	// Name is the key, or else made from the file's name.
 	Name string
@@ -32,6 +33,11 @@ type Plugin struct {
 	Module     *plugin.Module
 	// Inputs are what a source folder's module was built from.
 	Inputs []string
+	// Pinned is the reference that it was downloaded from, with the digest of what came.
+	Pinned string
+
+	// extism is set if the source is an Extism manifest.
+	extism *extismManifest
 }
 
 // identify finds which plugin a key or a path means. A path that is the source of
@@ -39,6 +45,9 @@ type Plugin struct {
 func (p *Project) identify(arg string) *Plugin {
 	if entry, ok := p.Config.Plugins[arg]; ok {
 		return &Plugin{ID: arg, Name: arg, Configured: true, Entry: entry}
+	}
+	if pull.Is(arg) {
+		return p.identifyRemote(arg)
 	}
 	path := p.locate(arg)
 	for key, entry := range config.Sorted(p.Config.Plugins) {
@@ -61,9 +70,9 @@ var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 // nameFor names a plugin after its file. It takes no key of the config, and no name
 // of a plugin before it on the command line, so that none can pass for another.
 func (p *Project) nameFor(path string) string {
-	taken := slices.Collect(maps.Keys(p.Config.Plugins))
+	taken := slices.AppendSeq(slices.Collect(maps.Keys(p.Config.Plugins)), maps.Keys(p.Config.MCP))
 	next := func(path string) string {
-		base := notInName.ReplaceAllString(strings.TrimSuffix(filepath.Base(strings.TrimPrefix(path, config.FirstParty)), ".wasm"), "_")
+		base := notInName.ReplaceAllString(baseName(strings.TrimPrefix(path, config.FirstParty)), "_")
 		base = cmp.Or(base[:min(len(base), 60)], "plugin")
 		name := base
 		for n := 2; slices.Contains(taken, name); n++ {
@@ -90,7 +99,7 @@ func (p *Project) Load(ctx context.Context, arg string) (*Plugin, error) {
 		return loaded, nil
 	}
 	err := p.loadInto(ctx, pl)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) && !pull.Is(pl.Entry.Source) {
 		err = p.missing(pl, arg)
 	}
 	switch {
@@ -113,6 +122,7 @@ func (p *Project) loadInto(ctx context.Context, pl *Plugin) error {
 	if err != nil {
 		return err
 	}
+	p.noteUnpinned(pl, wasm)
 	return p.compile(ctx, pl, wasm)
 }
 
@@ -124,7 +134,8 @@ func (pl *Plugin) CheckPin(hash string) error {
 	return nil
 }
 
-// IgnorePins lets a changed module be loaded, in order to inspect it.
+// IgnorePins lets a changed module be loaded, in order to inspect it. A reference with
+// no pin then means what is published now.
 func (p *Project) IgnorePins() { p.ignorePins = true }
 
 func (p *Project) missing(pl *Plugin, arg string) error {
@@ -142,6 +153,9 @@ func (p *Project) read(ctx context.Context, pl *Plugin) ([]byte, error) {
 		return p.readFirstParty(ctx, pl, name)
 	}
 	source := pl.Entry.Source
+	if isShared(source) {
+		return p.readShared(ctx, pl)
+	}
 	info, err := os.Stat(source)
 	switch {
 	case err != nil:
@@ -159,7 +173,14 @@ func (p *Project) read(ctx context.Context, pl *Plugin) ([]byte, error) {
 }
 
 func (p *Project) compile(ctx context.Context, pl *Plugin, wasm []byte) (err error) {
-	pl.Module, err = plugin.Load(ctx, wasm, p.loadOptions(pl, wasm))
+	given := pl.Entry.Config
+	if pl.extism != nil {
+		pl.Entry.Config = pl.extism.withDefaults(given, nil)
+	}
+	if pl.Module, err = plugin.Load(ctx, wasm, p.loadOptions(pl, wasm)); err == nil && pl.extism != nil {
+		pl.Entry.Config = pl.extism.withDefaults(given, pl.declaredSettings())
+		pl.extism.addAsked(&pl.Module.Manifest.Permissions)
+	}
 	return err
 }
 
@@ -186,7 +207,7 @@ func (p *Project) loadOptions(pl *Plugin, wasm []byte) plugin.Options {
 // supplies unless it is the current one.
 func (p *Project) loadBuild(ctx context.Context, b run.Build, fetch func(context.Context, string) ([]byte, error)) (*Plugin, error) {
 	pl := p.identify(b.Plugin)
-	if _, firstParty := pl.FirstParty(); !pl.Configured && !firstParty && !filepath.IsAbs(b.Plugin) {
+	if _, firstParty := pl.FirstParty(); !pl.Configured && !firstParty && !pull.Is(b.Plugin) && !filepath.IsAbs(b.Plugin) {
 		return nil, fmt.Errorf("the run began with the plugin %q, which is no longer in %s", b.Plugin, config.FileName)
 	}
 	key := [2]string{pl.ID, b.Hash}
@@ -199,6 +220,9 @@ func (p *Project) loadBuild(ctx context.Context, b run.Build, fetch func(context
 		return pinned, nil
 	}
 	wasm, err := fetch(ctx, b.Hash)
+	if err == nil && isExtism(pl.Entry.Source) && !pl.isFolder() {
+		err = p.readExtism(ctx, pl) // for its settings
+	}
 	if err == nil {
 		err = p.compile(ctx, pl, wasm)
 	}
