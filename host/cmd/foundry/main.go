@@ -76,7 +76,7 @@ func (c *cli) main(args []string) int {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		c.runCommand(), c.callCommand(), c.inspectCommand(), c.runsCommand(), c.showCommand(),
+		c.runCommand(), c.callCommand(), c.inspectCommand(), c.addCommand(), c.runsCommand(), c.showCommand(),
 		c.approveCommand(), c.denyCommand(), c.cancelCommand(), c.resumeCommand(),
 		c.scriptCommand(), c.browserCommand(),
 		c.devCommand(), c.serveCommand(), c.mcpCommand(), c.tokenCommand(), c.backupCommand(), c.versionCommand(),

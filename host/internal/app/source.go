@@ -12,13 +12,14 @@ import (
 	"foundry/host/internal/build"
 	"foundry/host/internal/bundle"
 	"foundry/host/internal/config"
+	"foundry/host/internal/pull"
 )
 
 // locate returns the source that an argument means. The bare name of a first-party
 // plugin always means that plugin, whatever the working folder holds.
 func (p *Project) locate(arg string) string {
 	switch {
-	case strings.HasPrefix(arg, config.FirstParty):
+	case strings.HasPrefix(arg, config.FirstParty) || pull.Is(arg):
 		return arg
 	case slices.Contains(bundle.Plugins(), arg):
 		return config.FirstParty + arg
@@ -85,14 +86,14 @@ func (p *Project) madeFrom(ctx context.Context, pl *Plugin) []string {
 	if pl.isFolder() {
 		return build.Inputs(ctx, pl.folder(), store)
 	}
-	return []string{pl.Entry.Source}
+	return append(p.extismInputs(pl.Entry.Source), pl.Entry.Source)
 }
 
 // trustedFor lists all that decides what a plugin's next module is.
 func (p *Project) trustedFor(pl *Plugin) []string {
-	if _, ok := pl.FirstParty(); ok {
+	if _, ok := pl.FirstParty(); ok || pull.Is(pl.Entry.Source) {
 		return nil
 	}
 	store, _ := p.cache()
-	return append(build.Trusted(context.Background(), pl.folder(), store), pl.Entry.Source)
+	return slices.Concat(build.Trusted(context.Background(), pl.folder(), store), p.extismInputs(pl.Entry.Source), []string{pl.Entry.Source})
 }

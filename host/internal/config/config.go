@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"foundry/host/internal/pull"
 	"foundry/host/internal/schema"
 )
 
@@ -168,7 +169,7 @@ func (f *File) resolvePaths() {
 	dir := filepath.Dir(f.Path)
 	f.resolveScriptPaths(dir)
 	for name, p := range f.Plugins {
-		if !strings.HasPrefix(p.Source, FirstParty) {
+		if !strings.HasPrefix(p.Source, FirstParty) && !pull.Is(p.Source) {
 			p.Source = Abs(dir, p.Source)
 		}
 		for i, input := range p.Inputs {
@@ -218,7 +219,11 @@ func readText(path string) (string, error) {
 	case bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")):
 		return "", fmt.Errorf("%s:1: the file is in UTF-16; save it as UTF-8", path)
 	}
-	return string(bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))), nil
+	return normalize(data), nil
+}
+
+func normalize(data []byte) string {
+	return string(bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n")))
 }
 
 // OutputSchema returns the JSON of an agent's output schema, or nil if it has none.
