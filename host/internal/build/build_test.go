@@ -17,9 +17,10 @@ import (
 
 // workshop is a plugin's module, a module that it replaces, and a cache.
 type workshop struct {
-	t     *testing.T
-	root  string
-	cache *cache.Cache
+	t      *testing.T
+	root   string
+	cache  *cache.Cache
+	source build.Source
 }
 
 func newWorkshop(t *testing.T) *workshop {
@@ -31,7 +32,7 @@ func newWorkshop(t *testing.T) *workshop {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &workshop{t, root, store}
+	w := &workshop{t, root, store, build.Source{Dir: filepath.Join(root, "app")}}
 	w.write("lib/go.mod", "module lib\ngo 1.26\n")
 	w.write("lib/lib.go", "package lib\nvar Word = \"first word\"\n")
 	w.write("app/go.mod", "module app\ngo 1.26\nrequire lib v0.0.0\nreplace lib => ../lib\n")
@@ -45,7 +46,7 @@ func (w *workshop) write(name, content string) string {
 }
 
 func (w *workshop) try(ctx context.Context) (result *build.Result, built bool, err error) {
-	result, err = build.Build(ctx, build.Source{Dir: filepath.Join(w.root, "app")}, w.cache, func() { built = true })
+	result, err = build.Build(ctx, w.source, w.cache, func() { built = true })
 	return result, built, err
 }
 

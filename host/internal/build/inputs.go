@@ -125,6 +125,7 @@ func Glance(dir string, paths []string) string {
 
 func summarise(dir string, paths []string, file func(io.Writer, string, os.FileInfo)) string {
 	h := sha256.New()
+	root, _ := os.Stat(dir)
 	for _, path := range paths {
 		fmt.Fprintf(h, "\n%q ", path)
 		switch info, err := os.Stat(path); {
@@ -134,7 +135,7 @@ func summarise(dir string, paths []string, file func(io.Writer, string, os.FileI
 		case info.IsDir():
 			entries, _ := os.ReadDir(path)
 			for _, entry := range entries {
-				if name := entry.Name(); !hidden(name) && !strings.HasSuffix(name, "~") && (path != dir || !byProduct(name)) {
+				if name := entry.Name(); !hidden(name) && !strings.HasSuffix(name, "~") && (!os.SameFile(info, root) || !byProduct(name)) {
 					fmt.Fprintf(h, "%q", name)
 				}
 			}
