@@ -231,6 +231,12 @@ provider = "anthropic"
 model = "two"
 [plugins.crate]
 source = "crate"
+[mcp.files]
+command = "no-such-server"
+[browser]
+path = "no-such-browser"
+[agents.web]
+browser = true
 [plugins.gone]
 source = "gone.wasm"
 [plugins.shop]
@@ -246,6 +252,7 @@ raw_secrets = ["SHOP_TOKEN", "UNSET_TOKEN"]`, strings.Repeat("0", 64))
 		"good": {"ok: openai/one"}, "keyless": {"problem", "ANTHROPIC_API_KEY"}, "keys": {"OPENAI_API_KEY"},
 		"crate": {"problem", "rustup.rs"}, "gone": {"problem", "gone.wasm"}, "shop": {"problem", "pinned"},
 		"SHOP_TOKEN": {"ok: set"}, "UNSET_TOKEN": {"problem"}, "Rust": {"absent"},
+		"files": {"problem", "no-such-server"}, "browser": {"problem", "no-such-browser"}, "sandbox": {"absent"},
 	} {
 		contains(t, got[name], parts...)
 	}

@@ -66,6 +66,7 @@ func (p *Project) Diagnose(ctx context.Context) []Diagnosis {
 		how = "compiled"
 	}
 	all = append(all, Diagnosis{"Plugins", "first-party", Healthy, strings.Join(bundle.Plugins(), ", ") + " (" + how + ")"})
+	all = append(all, p.diagnosePrograms()...)
 	for _, name := range p.allSecrets() {
 		_, err := p.Config.SecretValue(name, p.Getenv)
 		all = append(all, diagnose("Secrets", name, "set", err))
@@ -159,8 +160,8 @@ func (p *Project) diagnosePlugin(ctx context.Context, pl *Plugin) (string, error
 			return "", fmt.Errorf("%s: %s", source, t.Problem)
 		}
 		return fmt.Sprintf("%s (%s)", source, t.Language), nil
-	case !filepath.IsAbs(source): // it would have to be fetched
-		return source, nil
+	case isShared(source): // it might have to be downloaded
+		return source + " (not tried)", nil
 	}
 	wasm, err := p.read(ctx, pl)
 	if err != nil {
