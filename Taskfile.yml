@@ -91,4 +91,18 @@ tasks:
 
   generated:
     desc: Fail if a generated file is stale
-    cmd: go mod tidy -diff
+    cmds:
+      - go mod tidy -diff
+      - go run ./host/internal/generate -check
+
+  generate:
+    desc: Regenerate the JSON Schemas, and the go.mod of the embedded plugins
+    cmd: go run ./host/internal/generate
+
+  dist:
+    desc: Build the release archives in dist/
+    cmd: go run ./host/internal/dist
+
+  test:dist:
+    desc: Install from a fresh clone and from an archive, and use both (needs every SDK's toolchain)
+    cmd: FOUNDRY_TEST_DIST=1 go test -count 1 -timeout 30m -v -run Installed ./host/internal/dist

@@ -9,8 +9,8 @@ import (
 	"runtime"
 )
 
-// findProgram returns the browser that was named, or else the first that is installed.
-func findProgram(named string) (string, error) {
+// Find returns the browser that was named, or else the first that is installed.
+func Find(named string) (string, error) {
 	if named != "" {
 		path, err := exec.LookPath(named)
 		if err != nil {

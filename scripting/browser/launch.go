@@ -51,7 +51,7 @@ type process struct {
 // launch starts a browser that is spoken to over pipes. They leave no port for
 // others to take it over by, and it exits when they close, however this program ends.
 func launch(config Config, proxyFlags []string) (_ *process, _ transport, err error) {
-	path, err := findProgram(config.Path)
+	path, err := Find(config.Path)
 	if err != nil {
 		return nil, nil, err
 	}
