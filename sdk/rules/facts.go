@@ -85,7 +85,7 @@ func (s *State) getFact(ref api.FactRef) (api.Fact, error) {
 	case i < 0 && len(s.facts) == 0:
 		return api.Fact{}, invalid("there is no fact %.40q, nor any other; record one, with no id", ref.ID)
 	case i < 0:
-		return api.Fact{}, invalid("there is no fact %.40q; the ids run from f1 to f%d", ref.ID, len(s.facts))
+		return api.Fact{}, invalid("there is no fact %.40q; the ids run from f1 to f%d, and a new fact needs none", ref.ID, len(s.facts))
 	case ref.Revision == 0:
 		return s.facts[i].latest(), nil
 	case ref.Revision < 0 || ref.Revision > s.facts[i].latest().Revision:

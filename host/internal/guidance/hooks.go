@@ -1,8 +1,11 @@
 package guidance
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
+	"fmt"
+	"strings"
 
 	"foundry/host/internal/event"
 	"foundry/host/internal/run"
@@ -20,17 +23,26 @@ func (k *keeper) callHooks(ctx context.Context) error {
 		k.hook = input.Key
 		output, failure := k.rt.Call(ctx, k.Home, input.Key, api.Call{Kind: api.KindGuidance, Name: k.Agent, Input: event.Marshal(input)})
 		k.hook = ""
-		if stack := run.StackOf(failure); stack != "" {
-			failure = errors.New(failure.Error() + "\n" + stack)
-		}
-		// A run that is stopping fails here, and so does not count the attempt.
-		if err := k.change(ctx, func() error {
-			k.tried[input.Key] = k.book.Settle(k.callBy(api.ByPlugin, k.Home.Name), input.Key, output, failure) != nil
-			return nil
-		}); err != nil {
+		if err := k.settle(ctx, input.Effect, output, failure); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// settle stores how a hook's call ended. In a run that is stopping it fails, so the attempt does not count.
+func (k *keeper) settle(ctx context.Context, e api.Effect, output json.RawMessage, failure error) error {
+	var problem error
+	if err := k.change(ctx, func() error {
+		problem = k.book.Settle(k.callBy(api.ByPlugin, k.Home.Name), e.Key, output, failure)
+		return nil
+	}); err != nil || problem == nil {
+		return err
+	}
+	// The error may quote an answer, so it goes with the plugin's own log and not into a guidance event.
+	k.tried[e.Key] = true
+	message := fmt.Sprintf("the hook %s of %s failed: %.4000v\n%s", e.Hook, cmp.Or(e.Target, e.Form), problem, run.StackOf(failure))
+	k.rt.Note(event.New(event.LogWritten, event.LogLine{Origin: event.Origin{Plugin: k.Home.Name, CallID: e.Key}, Level: "error", Message: strings.TrimSpace(message)}))
 	return nil
 }
 
