@@ -166,6 +166,30 @@ func TestMCPCallsCanShareAConversationAndBeCancelled(t *testing.T) {
 	p.run("runs", "--status", "cancelled").exits(0).prints("spin")
 }
 
+func TestMCPAnswersPipedRequestsAndPrintsNothingElse(t *testing.T) {
+	t.Parallel()
+	p := newProject(t).install("kit")
+	r := p.pipe(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2024-11-05","capabilities":{},"clientInfo":{"name":"sh","version":"1"}}}
+{"jsonrpc":"2.0","method":"notifications/initialized"}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"announce","arguments":{"text":"news"}}}
+`, "mcp", "kit.wasm").exits(0).prints(`"protocolVersion":"2024-11-05"`, `"text":"announced"`)
+	equal(t, "lines of output", strings.Count(r.stdout, "\n"), 2)
+	p.pipe("hello\n", "mcp", "kit.wasm").exits(1).notes("does not speak MCP")
+}
+
+func TestAPluginCannotRewriteAServersProgram(t *testing.T) {
+	t.Parallel()
+	p := newProject(t).install("kit")
+	p.write("server.js", "// Runs outside the sandbox.")
+	p.configure("[mcp.own]\ncommand = 'node'\nargs = ['server.js']")
+	write := func(name string) result {
+		return p.run("call", "kit.wasm", "write_file", `{"path":"/work/`+name+`","text":"x"}`, "--allow-write", ".:/work")
+	}
+	write("other.js").exits(0)
+	write("server.js").exits(1)
+	equal(t, "the program", p.read("server.js"), "// Runs outside the sandbox.")
+}
+
 func TestAnAgentUsesTheEverythingServer(t *testing.T) {
 	t.Parallel()
 	node, dir := mcptest.Official(t)

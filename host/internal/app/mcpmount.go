@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"foundry/host/internal/config"
 	"foundry/host/internal/event"
@@ -148,7 +150,9 @@ func (p *Project) listMCP(ctx context.Context, key string, scrubber *grant.Scrub
 		remote.Command, s.Transport, s.Target = append([]string{entry.Command}, entry.Args...), "stdio", p.Config.MCP[key].Command
 	}
 	s.Target, s.client = scrubber.String(s.Target), mcp.NewClient(remote)
+	slow := time.AfterFunc(3*time.Second, func() { p.progress("Waiting for the MCP server %s", key) })
 	listed, err := s.client.Tools(ctx)
+	slow.Stop()
 	var tools []api.Tool
 	if err == nil {
 		err = json.Unmarshal(scrubber.JSON(event.Marshal(listed)), &tools)
@@ -161,6 +165,23 @@ func (p *Project) listMCP(ctx context.Context, key string, scrubber *grant.Scrub
 		s.Tools = append(s.Tools, MCPTool{t, entry.Treatment(t.Name)})
 	}
 	return s, nil
+}
+
+// mcpPrograms lists the files that the servers' command lines name. They run outside
+// the sandbox, so a plugin that could write one would get out of it.
+func (p *Project) mcpPrograms() []string {
+	var files []string
+	for _, s := range p.Config.MCP {
+		if filepath.Base(s.Command) != s.Command && s.Command != "" {
+			files = append(files, config.Abs(p.home(), s.Command))
+		}
+		for _, arg := range s.Args {
+			if path := config.Abs(config.Abs(p.home(), s.Dir), arg); isFile(path) {
+				files = append(files, path)
+			}
+		}
+	}
+	return files
 }
 
 func hostOf(address string) string {

@@ -184,7 +184,7 @@ func (c *Client) Tools(ctx context.Context) ([]api.Tool, error) {
 	defer cancel()
 	var tools []api.Tool
 	size := 0
-	for t, err := range l.ClientSession.Tools(ctx, nil) {
+	for t, err := range l.Tools(ctx, nil) {
 		if err != nil {
 			return nil, l.explain(ctx, err)
 		}

@@ -92,7 +92,7 @@ func refusalOf(req *http.Request, res *http.Response, err error) error {
 	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
 		return fmt.Errorf("it cannot be reached (%w); check url, and that the server is running", failed)
 	}
-	if err != nil {
+	if res == nil {
 		return nil
 	}
 	switch status := res.StatusCode; {

@@ -66,7 +66,7 @@ func (o Offer) follow(ctx context.Context, req *sdk.CallToolRequest, runID strin
 		}
 		answer, err := req.Session.Elicit(ctx, question(*pending))
 		if err != nil {
-			return o.stillWaiting(*pending), nil //nolint:nilerr // the client could not ask, so another must decide
+			return o.stillWaiting(*pending), nil // the client could not ask, so another must decide
 		}
 		if err := o.decide(ctx, pending.ID, answer); err != nil {
 			return nil, err

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -56,19 +54,6 @@ type Outcome struct {
 	// Content is the result of a run that has completed.
 	Content []api.Content
 }
-
-// ServeStreams serves one client until its input or the context ends.
-func (o Offer) ServeStreams(ctx context.Context, in io.Reader, out io.Writer) error {
-	err := o.server(ctx).Run(ctx, &sdk.IOTransport{Reader: io.NopCloser(in), Writer: unclosed{out}, MaxLineLength: maxMessageBytes})
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
-}
-
-type unclosed struct{ io.Writer }
-
-func (unclosed) Close() error { return nil }
 
 // ServeHTTP answers one request, whose host, origin and size have been checked. It keeps
 // no session, so any process can answer the next, and each is judged by its own token.

@@ -67,9 +67,7 @@ func startProcess(r Remote) (_ *process, err error) {
 }
 
 func (p *process) transport() sdk.Transport {
-	lines := bufio.NewScanner(p.stdout)
-	lines.Buffer(nil, maxMessageBytes)
-	return &sdk.IOTransport{Reader: &messages{process: p, lines: lines}, Writer: impatientWriter{p.stdin}, MaxLineLength: -1}
+	return &sdk.IOTransport{Reader: &messages{process: p, lines: bufio.NewReaderSize(p.stdout, 64<<10)}, Writer: impatientWriter{p.stdin}, MaxLineLength: -1}
 }
 
 func (p *process) hasExited() bool {
@@ -111,20 +109,17 @@ func (p *process) explain(err error) error {
 // messages is a server's output without the banners and logs that many print there.
 type messages struct {
 	*process
-	lines  *bufio.Scanner
+	lines  *bufio.Reader
 	unread []byte
 }
 
 func (m *messages) Read(buffer []byte) (int, error) {
 	for len(m.unread) == 0 {
-		if !m.lines.Scan() {
-			if errors.Is(m.lines.Err(), bufio.ErrTooLong) {
-				return 0, errTooLarge
-			}
-			return 0, io.EOF
+		line, err := m.readLine()
+		if err != nil {
+			return 0, err
 		}
-		line := append(slices.Clip(bytes.TrimSpace(m.lines.Bytes())), '\n')
-		if line[0] == '{' && bytes.Contains(line, []byte(`"jsonrpc"`)) {
+		if line = append(bytes.TrimSpace(line), '\n'); line[0] == '{' && bytes.Contains(line, []byte(`"jsonrpc"`)) {
 			m.unread = line
 		} else {
 			_, _ = m.tail.Write(line)
@@ -133,6 +128,17 @@ func (m *messages) Read(buffer []byte) (int, error) {
 	n := copy(buffer, m.unread)
 	m.unread = m.unread[n:]
 	return n, nil
+}
+
+func (m *messages) readLine() (line []byte, err error) {
+	for more := true; more && err == nil; {
+		var part []byte
+		part, more, err = m.lines.ReadLine()
+		if line = append(line, part...); len(line) > maxMessageBytes {
+			return nil, errTooLarge
+		}
+	}
+	return line, err
 }
 
 func (m *messages) Close() error { return m.stdout.Close() }

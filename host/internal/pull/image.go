@@ -79,7 +79,7 @@ func (c *Client) credential(ctx context.Context, host string) (auth.Credential, 
 	}
 	if err != nil {
 		c.progress("Not signing in to %s, since its credentials in %s cannot be read", host, c.DockerConfig)
-		return auth.EmptyCredential, nil
+		found = auth.EmptyCredential
 	}
 	return found, nil
 }
