@@ -25,6 +25,12 @@ tasks:
     desc: Run the tests
     cmd: go test ./...
 
+  test:mcp:
+    desc: Install the official MCP client and server, and test against them (needs Node)
+    cmds:
+      - npm ci --prefix host/internal/mcp/testdata/interop --ignore-scripts --no-audit --no-fund
+      - go test ./host/cmd/foundry -run 'OfficialClient|Everything|NoServerBehind'
+
   test:race:
     desc: Run the host's tests with the race detector
     cmd: go test -race $(go list ./host/... | grep -v browsertest)
