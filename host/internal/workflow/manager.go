@@ -29,7 +29,6 @@ type Limits struct {
 type Manager struct {
 	dataDir string
 	limits  Limits
-	scratch scratch
 	// closing counts the resources that are being closed.
 	closing sync.WaitGroup
 
@@ -58,7 +57,6 @@ func (m *Manager) Close() {
 	}
 	m.mu.Unlock()
 	m.closing.Wait()
-	m.scratch.remove()
 }
 
 // held is a resource of a scope.

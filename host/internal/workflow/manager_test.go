@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -190,32 +189,6 @@ func TestADeletedConversationLosesItsResourcesAndFiles(t *testing.T) {
 		wantOnDisk(t, "the other's", kept, true)
 		wantOnDisk(t, "that of the user's scripts", scripts, true)
 	})
-}
-
-func TestOnlyTheScratchOfADeadProcessIsSwept(t *testing.T) {
-	data := t.TempDir()
-	var living, killed, next scratch
-	newDir := func(s *scratch) string {
-		dir, err := s.newDir(data)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return dir
-	}
-	kept, left := newDir(&living), newDir(&killed)
-	killed.lock.Close() // as the system does at a kill
-	foreign, err := makeDir(data, "scratch", "notes")
-	if err != nil {
-		t.Fatal(err)
-	}
-
-	own := newDir(&next)
-	wantOnDisk(t, "a living process's", kept, true)
-	wantOnDisk(t, "a dead process's", left, false)
-	wantOnDisk(t, "a folder with no lock", foreign, true)
-	living.remove()
-	next.remove()
-	wantOnDisk(t, "after its exit", filepath.Dir(own), false)
 }
 
 func TestOnlyTheUserChoosesAmongProfiles(t *testing.T) {

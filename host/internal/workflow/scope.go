@@ -35,6 +35,8 @@ type scope struct {
 	lastUsed  time.Time
 	idle      *time.Timer
 	admitted  bool
+	// profile is the one that its browser last asked for.
+	profile string
 }
 
 func newScope(m *Manager, key scopeKey, g *Grant) *scope {
@@ -63,7 +65,27 @@ func (s *scope) profileDir(name string) (string, error) {
 	if !s.Direct && name != s.Browser.Profile {
 		return "", fmt.Errorf("the profile %q is not granted; the user can give it with --profile %[1]s, or profile = %[1]q in foundry.toml", name)
 	}
+	s.claimProfile(name)
 	return makeDir(s.manager.dataDir, "browser", "profiles", name)
+}
+
+// claimProfile closes the browser of a conversation that has the profile open and
+// runs no script, since a profile takes one browser at a time.
+func (s *scope) claimProfile(name string) {
+	m := s.manager
+	var taken []*held
+	m.mu.Lock()
+	for _, other := range m.scopes {
+		if h := other.resources[browsersKey]; h != nil && other.users == 0 && other.profile == name {
+			taken = append(taken, h)
+			delete(other.resources, browsersKey)
+		}
+	}
+	s.profile = name
+	m.mu.Unlock()
+	for _, h := range taken {
+		h.close()
+	}
 }
 
 // workspaceDir returns the folder under which the scope's sandboxes keep their files.
@@ -76,9 +98,6 @@ func (s *scope) filesDir() (string, error) {
 	}
 	return s.ownDir("files")
 }
-
-// tempDir returns a new folder, which is removed at exit, or after a kill by the next process.
-func (s *scope) tempDir() (string, error) { return s.manager.scratch.newDir(s.manager.dataDir) }
 
 const (
 	workspaces = "workspaces"
