@@ -172,7 +172,10 @@ func lastSaid(req modeltest.Request) (said string, results []string) {
 	for _, m := range req.Messages {
 		switch m.Role {
 		case "user":
-			said, results = m.Text, nil
+			// Context comes after the last message, or as one of its own.
+			if text, _, _ := strings.Cut(m.Text, "<context "); text != "" {
+				said, results = strings.TrimSpace(text), nil
+			}
 		case "tool":
 			results = append(results, m.Text)
 		}

@@ -37,6 +37,7 @@ type RunSetup struct {
 	Call        *loop.Call      `json:"call,omitempty" doc:"Set when the run calls one tool and asks no model."`
 	Attachments []string        `json:"attachments,omitempty" doc:"The names of the message's files."`
 	Plugin      string          `json:"plugin,omitempty" doc:"The plugin of that call."`
+	Errand      bool            `json:"errand,omitempty" doc:"Set when the host made the run, to call guidance hooks. Its message is nobody's."`
 }
 
 // GuestCalls are the entries into a plugin that tool calls made.
@@ -144,7 +145,7 @@ func (s *Server) totals(ctx context.Context, c access.Caller, in *ByID) (sum Tot
 
 func (s *Server) runSetup(ctx context.Context, c access.Caller, in *ByID) (RunSetup, error) {
 	setup, err := s.Store.Setup(ctx, in.ID)
-	out := RunSetup{Context: setup.Context, Call: setup.Call}
+	out := RunSetup{Context: setup.Context, Call: setup.Call, Errand: setup.Errand}
 	for _, pl := range s.Plugins() {
 		if setup.Call != nil && len(setup.Builds) > 0 && pl.ID == setup.Builds[0].Plugin {
 			out.Plugin = pl.Name

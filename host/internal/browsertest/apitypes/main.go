@@ -30,7 +30,7 @@ import (
 var eventData = []any{
 	event.Run{}, event.Assembled{}, event.Outcome{}, event.Model{}, event.Tool{}, event.Approval{},
 	event.Failure{}, event.LogLine{}, event.Denial{}, event.HTTP{}, event.Compaction{}, event.Hook{},
-	event.Operation{},
+	event.Operation{}, event.Guidance{},
 }
 
 var (

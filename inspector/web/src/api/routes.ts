@@ -1,6 +1,6 @@
 import { href } from "../lib/router";
 import { isOwner } from "./client";
-import type { AgentPage, Instance, InstancePage, PluginPage, Run, RunPage } from "./types";
+import type { AgentPage, Instance, InstancePage, PluginPage, Run, RunPage, RunSetup } from "./types";
 import { changesRuns, useQuery } from "./useQuery";
 
 const limit = 1000;
@@ -18,6 +18,9 @@ export const useRuns = (filter: Parameters<typeof href>[1], keep = false) =>
   useQuery<RunPage>(href(["api", "runs"], filter), { on: changesRuns, keep });
 
 export const useRun = (id: string | undefined) => useQuery<Run>(id && href(["api", "runs", id]), { on: changesRuns });
+
+export const useSetup = (run: Run | undefined) =>
+  useQuery<RunSetup>(run && !isOwner() ? href(["api", "runs", run.id, "setup"]) : undefined, { fixed: true });
 
 /** The instance to offer when none is named: "default", or else the first whose agent is not another's subagent. */
 export function useUsualInstance(): Instance | undefined {

@@ -60,6 +60,7 @@ export type ApprovalPage = {
 
 export type AssembledData = {
   contextProviders: Array<string>;
+  guidance?: Array<string>;
   model: string;
   structured?: boolean;
   tools: Array<string>;
@@ -196,6 +197,34 @@ export type DenialData = {
   target: string;
 };
 
+export type EffectData = {
+  attempts?: number;
+  form?: string;
+  hook: string;
+  key: string;
+  target?: string;
+};
+
+export type Entry = {
+  by: PluginAuthor;
+  bytes?: number;
+  conversationId: string;
+  digest?: string;
+  fact?: PluginFact;
+  form?: FormChange;
+  goals?: Array<PluginGoal>;
+  items?: Array<PluginItemUpdate>;
+  op: string;
+  operationId?: string;
+  position: number;
+  prepared?: Prepared;
+  program?: string;
+  reason?: string;
+  retried?: string;
+  settled?: Settlement;
+  triggers?: Array<Trigger>;
+};
+
 export type Event = {
   agent: string;
   category: string;
@@ -223,6 +252,19 @@ export type Export = {
   runs: Array<Run>;
 };
 
+export type FactCheck = {
+  attestation?: PluginAttestation;
+  operationId?: string;
+  revision: number;
+};
+
+export type FactsSummaryData = {
+  claims: number;
+  facts: number;
+  review: number;
+  verified: number;
+};
+
 export type Failure = {
   error: FailureDetail;
 };
@@ -240,12 +282,51 @@ export type FailureDetail = {
   message: string;
 };
 
+export type FormChange = {
+  action?: string;
+  answers?: Array<PluginAnswer>;
+  definition?: number;
+  forced?: boolean;
+  jump?: string;
+  kept?: Array<string>;
+  name: string;
+  status: string;
+};
+
+export type FormSummaryData = {
+  answered: number;
+  form: string;
+  held: number;
+  missing: number;
+  problems: number;
+  status: string;
+  step?: string;
+  title?: string;
+  version: number;
+};
+
 export type Frame = {
   height: number;
   image: string;
   sequence: number;
   url: string;
   width: number;
+};
+
+export type GoalSummaryData = {
+  declined: number;
+  deferred: number;
+  done: number;
+  key: string;
+  pending: number;
+  status: string;
+  title?: string;
+};
+
+export type GoalsSummaryData = {
+  goals: Array<GoalSummaryData>;
+  program: string;
+  version: number;
 };
 
 export type Grants = {
@@ -276,6 +357,31 @@ export type GuestCall = {
 
 export type GuestCalls = {
   calls: Array<GuestCall>;
+};
+
+export type GuidanceData = {
+  accepted?: number;
+  by?: string;
+  effect?: EffectData;
+  op?: string;
+  plugin: string;
+  refused?: number;
+  summary: GuidanceSummaryData;
+};
+
+export type GuidanceHistory = {
+  entries: Array<Entry>;
+  next?: string;
+};
+
+export type GuidanceSummaryData = {
+  changes: number;
+  facts?: FactsSummaryData;
+  failedEffects: Array<EffectData>;
+  forms: Array<FormSummaryData>;
+  goals?: GoalsSummaryData;
+  pendingEffects: Array<EffectData>;
+  scope?: string;
 };
 
 export type HTTPData = {
@@ -604,9 +710,36 @@ export type PluginAgent = {
   tools?: Array<string>;
 };
 
+export type PluginAnswer = {
+  fact?: PluginFactRef;
+  field: string;
+  value?: unknown;
+};
+
+export type PluginAttestation = {
+  actor?: string;
+  kind: string;
+  subject?: string;
+  success: boolean;
+};
+
+export type PluginAuthor = {
+  at: string;
+  kind: string;
+  name?: string;
+};
+
 export type PluginBrowserPermission = {
   evaluate?: boolean;
   reason?: string;
+};
+
+export type PluginClaim = {
+  fact: PluginFactRef;
+  field?: string;
+  form?: string;
+  item?: string;
+  status: string;
 };
 
 export type PluginCondition = {
@@ -625,11 +758,67 @@ export type PluginContextProvider = {
   required?: boolean;
 };
 
+export type PluginEffect = {
+  attempts?: number;
+  form?: string;
+  hook: string;
+  key: string;
+  target?: string;
+};
+
 export type PluginEvidenceRule = {
   actors?: Array<string>;
   allowUnverified?: boolean;
   kind: string;
   subject?: string;
+};
+
+export type PluginFact = {
+  attestation?: PluginAttestation;
+  by: PluginAuthor;
+  id: string;
+  revision: number;
+  source?: string;
+  text: string;
+  value?: unknown;
+  verified: boolean;
+};
+
+export type PluginFactPage = {
+  claims: Array<PluginClaim>;
+  facts: Array<PluginFact>;
+  next?: string;
+};
+
+export type PluginFactRecord = {
+  attestation?: PluginAttestation;
+  id?: string;
+  operationId?: string;
+  revision?: number;
+  source?: string;
+  text: string;
+  value?: unknown;
+  verified?: boolean;
+};
+
+export type PluginFactRef = {
+  id: string;
+  revision: number;
+};
+
+export type PluginFactsSummary = {
+  claims: number;
+  facts: number;
+  review: number;
+  verified: number;
+};
+
+export type PluginFieldState = {
+  applies: boolean;
+  claim?: PluginClaim;
+  id: string;
+  step: string;
+  value?: unknown;
 };
 
 export type PluginFilePermission = {
@@ -665,11 +854,36 @@ export type PluginFormField = {
   when?: PluginCondition;
 };
 
+export type PluginFormState = {
+  canRedo?: boolean;
+  canUndo?: boolean;
+  fields: Array<PluginFieldState>;
+  form: string;
+  problems?: Array<string>;
+  reason?: string;
+  round: number;
+  status: string;
+  step?: string;
+  version: number;
+};
+
 export type PluginFormStep = {
   fields: Array<PluginFormField>;
   id: string;
   onComplete?: boolean;
   title?: string;
+};
+
+export type PluginFormSummary = {
+  answered: number;
+  form: string;
+  held: number;
+  missing: number;
+  problems: number;
+  status: string;
+  step?: string;
+  title?: string;
+  version: number;
 };
 
 export type PluginGoal = {
@@ -694,6 +908,50 @@ export type PluginGoalProgram = {
   revisable?: boolean;
 };
 
+export type PluginGoalState = {
+  items: Array<PluginItemState>;
+  key: string;
+  locked?: boolean;
+  status: string;
+  title: string;
+};
+
+export type PluginGoalSummary = {
+  declined: number;
+  deferred: number;
+  done: number;
+  key: string;
+  pending: number;
+  status: string;
+  title?: string;
+};
+
+export type PluginGoalsRevision = {
+  goals: Array<PluginGoal>;
+  operationId?: string;
+  reason: string;
+  version: number;
+};
+
+export type PluginGoalsState = {
+  deferred?: Array<string>;
+  goals: Array<PluginGoalState>;
+  program?: string;
+  version: number;
+};
+
+export type PluginGoalsSummary = {
+  goals: Array<PluginGoalSummary>;
+  program: string;
+  version: number;
+};
+
+export type PluginGoalsUpdate = {
+  items: Array<PluginItemUpdate>;
+  operationId?: string;
+  version: number;
+};
+
 export type PluginGuidance = {
   facts?: boolean;
   forms?: Array<PluginForm>;
@@ -703,9 +961,37 @@ export type PluginGuidance = {
   sharing?: string;
 };
 
+export type PluginGuidanceSummary = {
+  changes: number;
+  facts?: PluginFactsSummary;
+  failedEffects: Array<PluginEffect>;
+  forms: Array<PluginFormSummary>;
+  goals?: PluginGoalsSummary;
+  pendingEffects: Array<PluginEffect>;
+  scope?: string;
+};
+
 export type PluginHook = {
   description?: string;
   name: string;
+};
+
+export type PluginItemState = {
+  claim?: PluginClaim;
+  evidence?: PluginEvidenceRule;
+  key: string;
+  locked?: boolean;
+  note?: string;
+  retired?: boolean;
+  status: string;
+  title: string;
+};
+
+export type PluginItemUpdate = {
+  fact?: PluginFactRef;
+  key: string;
+  note?: string;
+  status: string;
 };
 
 export type PluginManifest = {
@@ -798,6 +1084,13 @@ export type PluginTool = {
   readOnly?: boolean;
 };
 
+export type Prepared = {
+  accepted: number;
+  refused?: Array<string>;
+  targets: Array<Target>;
+  through: number;
+};
+
 export type Run = {
   agent: string;
   conversationId: string;
@@ -835,6 +1128,7 @@ export type RunSetup = {
   attachments?: Array<string>;
   call?: Call;
   context?: unknown;
+  errand?: boolean;
   plugin?: string;
 };
 
@@ -865,6 +1159,25 @@ export type SentMessage = {
   role: string;
   thinking?: string;
   whole?: string;
+};
+
+export type Settlement = {
+  attempts?: number;
+  error?: string;
+  final?: boolean;
+  form?: string;
+  hideTools?: Array<string>;
+  hook: string;
+  key: string;
+  problem?: string;
+  showTools?: Array<string>;
+  target?: string;
+};
+
+export type Target = {
+  field?: string;
+  form?: string;
+  item?: string;
 };
 
 export type Ticket = {
@@ -910,6 +1223,16 @@ export type Totals = {
   usage?: Usage;
 };
 
+export type Trigger = {
+  blocking?: boolean;
+  depth?: number;
+  form?: string;
+  hook: string;
+  key?: string;
+  met?: string;
+  target?: string;
+};
+
 export type Usage = {
   cacheReadTokens?: number;
   cacheWriteTokens?: number;
@@ -927,6 +1250,11 @@ export type UsageData = {
 };
 
 export type EventData = {
+  "guidance.loaded": GuidanceData;
+  "guidance.changed": GuidanceData;
+  "guidance.prepared": GuidanceData;
+  "guidance.hook.completed": GuidanceData;
+  "guidance.hook.failed": GuidanceData;
   "operation.started": OperationData;
   "operation.completed": OperationData;
   "operation.failed": OperationData;

@@ -1,4 +1,6 @@
 import { Fragment } from "preact";
+import { isOwner } from "../api/client";
+import { useSetup } from "../api/routes";
 import type { Message, Run, Screenshot } from "../api/types";
 import { isOver } from "../lib/format";
 import { Fold } from "../ui/Fold";
@@ -7,6 +9,24 @@ import { RunFooter } from "./RunFooter";
 import { ToolCall } from "./ToolCall";
 
 type Props = { messages: Message[]; runs: Run[]; shots: Screenshot[]; latest: boolean };
+
+/** A run with no stored message. One that has completed without any was the host's own, which is all that an owner can tell. */
+function Untold({ run }: { run: Run }) {
+  const { data, error } = useSetup(run);
+  if (!data && !error && !isOwner()) return null;
+  return (
+    <>
+      {data?.errand || (isOwner() && run.status === "completed") ? (
+        <p class="errand muted">A run that the host started: {run.message}</p>
+      ) : (
+        <div class="message user">
+          <p class="verbatim">{run.message}</p>
+        </div>
+      )}
+      <RunFooter id={run.id} run={run} />
+    </>
+  );
+}
 
 /** Stored messages, with each tool's result under its call, and each run's outcome after its last message. */
 export function History({ messages, runs, shots, latest }: Props) {
@@ -57,12 +77,7 @@ export function History({ messages, runs, shots, latest }: Props) {
         </Fragment>
       ))}
       {untold.map((run) => (
-        <Fragment key={run.id}>
-          <div class="message user">
-            <p class="verbatim">{run.message}</p>
-          </div>
-          <RunFooter id={run.id} run={run} />
-        </Fragment>
+        <Untold key={run.id} run={run} />
       ))}
     </>
   );

@@ -35,7 +35,8 @@ function noteOf(draft: Draft): string | undefined {
   const retry = eventOf(draft.retry, "model.retry")?.data;
   const fallback = eventOf(draft.fallback, "model.fallback")?.data;
   if (retry) return `Trying again after: ${retry.error}`;
-  if (eventOf(draft.request, "model.started")?.data.purpose === "compaction") return "Summarising the conversation";
+  const purpose = eventOf(draft.request, "model.started")?.data.purpose;
+  if (purpose) return purpose === "compaction" ? "Summarising the conversation" : "Weighing the facts";
   return fallback && `${fallback.model} took over after: ${fallback.error}`;
 }
 
@@ -44,7 +45,7 @@ export function LiveReply({ runId, active, stored }: { runId: string; active?: R
   const feed = useFeed(runId, false);
   const draft = useFold(feed, blank, advance);
   const replaced = stored && instant(stored.createdAt) > (draft.request?.time ?? 0);
-  const deltas = replaced || !feed.loaded ? [] : draft.deltas;
+  const deltas = replaced || !feed.loaded || eventOf(draft.request, "model.started")?.data.purpose ? [] : draft.deltas;
   feed.need([...deltas, draft.request, draft.retry, draft.fallback]);
   const [text, note] = [streamed(deltas), noteOf(draft)];
   return (

@@ -3,6 +3,7 @@ import { BuildErrors } from "../agents/BuildErrors";
 import { can, send } from "../api/client";
 import type { Instance, MessagePage, NewRun, Run, RunPage, Said, Screenshots } from "../api/types";
 import { changesRuns, useQuery } from "../api/useQuery";
+import { ChatGuidance } from "../guidance/ChatGuidance";
 import { isOver } from "../lib/format";
 import { href, navigate, useRoute, withParams } from "../lib/router";
 import { Approvals, usePending } from "../overview/Approvals";
@@ -55,42 +56,47 @@ export function Thread({ instance, id, onMenu }: { instance: Instance; id?: stri
   return (
     <div class="thread">
       <ThreadBar id={id} onMenu={onMenu} />
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
-      <section class="scroller" aria-label="Messages" tabIndex={0} ref={scroller}>
-        <div class="messages" ref={content}>
-          {id && !page.data && <Pending error={page.error} />}
-          {(!id || (page.data && messages.length + runs.length === 0)) && (
-            <Empty icon="chat" title={`Chat with ${instance.name}`}>
-              <p>The conversation is stored, and each message starts a run that you can look into.</p>
-            </Empty>
+      <div class="beside">
+        {id && <ChatGuidance conversationId={id} />}
+        <div class="talk">
+          {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
+          <section class="scroller" aria-label="Messages" tabIndex={0} ref={scroller}>
+            <div class="messages" ref={content}>
+              {id && !page.data && <Pending error={page.error} />}
+              {(!id || (page.data && messages.length + runs.length === 0)) && (
+                <Empty icon="chat" title={`Chat with ${instance.name}`}>
+                  <p>The conversation is stored, and each message starts a run that you can look into.</p>
+                </Empty>
+              )}
+              {page.data?.next && (
+                <a class="button centred" href={withParams({ before: page.data.next })} onClick={toEnd}>
+                  Earlier
+                </a>
+              )}
+              {page.data && <History shots={shots} messages={messages} runs={runs} latest={latest} />}
+              {!latest && (
+                <a class="button centred" href={withParams({ before: newer })}>
+                  Newer
+                </a>
+              )}
+              {latest && followed.current && (
+                <LiveReply runId={followed.current} active={active} stored={messages.findLast((m) => m.role === "assistant")} />
+              )}
+              <Approvals approvals={approvals} />
+              {id && <Standing conversationId={id} />}
+              <BuildErrors />
+            </div>
+          </section>
+          {can("run") && !page.error && (
+            <Composer
+              draftKey={id ?? instance.id}
+              name={instance.name}
+              onSend={say}
+              onStop={active && (() => send(href(["api", "runs", active.id, "cancel"])))}
+            />
           )}
-          {page.data?.next && (
-            <a class="button centred" href={withParams({ before: page.data.next })} onClick={toEnd}>
-              Earlier
-            </a>
-          )}
-          {page.data && <History shots={shots} messages={messages} runs={runs} latest={latest} />}
-          {!latest && (
-            <a class="button centred" href={withParams({ before: newer })}>
-              Newer
-            </a>
-          )}
-          {latest && followed.current && (
-            <LiveReply runId={followed.current} active={active} stored={messages.findLast((m) => m.role === "assistant")} />
-          )}
-          <Approvals approvals={approvals} />
-          {id && <Standing conversationId={id} />}
-          <BuildErrors />
         </div>
-      </section>
-      {can("run") && !page.error && (
-        <Composer
-          draftKey={id ?? instance.id}
-          name={instance.name}
-          onSend={say}
-          onStop={active && (() => send(href(["api", "runs", active.id, "cancel"])))}
-        />
-      )}
+      </div>
     </div>
   );
 }

@@ -1,9 +1,8 @@
 import { useState } from "preact/hooks";
 import { can, get, isOwner, send } from "../api/client";
-import { useAgents, useInstances, useUsualInstance } from "../api/routes";
-import type { ConversationPage, Instance, NewRun as NewRunBody, Run, RunSetup } from "../api/types";
+import { useAgents, useInstances, useSetup, useUsualInstance } from "../api/routes";
+import type { ConversationPage, Instance, NewRun as NewRunBody, Run } from "../api/types";
 import { useAction } from "../api/useAction";
-import { useQuery } from "../api/useQuery";
 import { parseObject, pretty } from "../lib/json";
 import { href, navigate } from "../lib/router";
 import { closeOverlay } from "../shell/overlay";
@@ -17,9 +16,7 @@ export function NewRun({ again, ...suggested }: { agent?: string; instance?: str
   const usual = useUsualInstance();
   const agents = useAgents().data?.agents ?? [];
   const all = useInstances().data?.instances ?? [];
-  const setup = useQuery<RunSetup>(again && !isOwner() ? href(["api", "runs", again.id, "setup"]) : undefined, {
-    fixed: true,
-  }).data;
+  const setup = useSetup(again).data;
   const [form, setForm] = useState({
     agent: again?.agent ?? suggested.agent,
     instance: again?.instanceId ?? suggested.instance,

@@ -1,14 +1,14 @@
-import { can, isOwner, send } from "../api/client";
-import type { Run, RunSetup } from "../api/types";
+import { can, send } from "../api/client";
+import { useSetup } from "../api/routes";
+import type { Run } from "../api/types";
 import type { useAction } from "../api/useAction";
-import { useQuery } from "../api/useQuery";
 import { isOver } from "../lib/format";
 import { href, navigate } from "../lib/router";
 import { overlay } from "../shell/overlay";
 import { Icon } from "../ui/Icon";
 
 export function RunActions({ run, action: { act, busy } }: { run: Run; action: ReturnType<typeof useAction> }) {
-  const setup = useQuery<RunSetup>(isOwner() ? undefined : href(["api", "runs", run.id, "setup"]), { fixed: true }).data;
+  const setup = useSetup(run).data;
   const call = setup?.call;
 
   async function again() {
@@ -25,7 +25,7 @@ export function RunActions({ run, action: { act, busy } }: { run: Run; action: R
           <Icon name="chat" /> Open chat
         </a>
       )}
-      {(call ? can("admin") : spoken && can("run")) && (
+      {(call ? can("admin") : spoken && !setup?.errand && can("run")) && (
         <button type="button" class="button" disabled={busy} onClick={() => act(again)}>
           <Icon name="again" /> Run again
         </button>

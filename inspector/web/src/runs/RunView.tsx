@@ -1,8 +1,9 @@
 import { eventOf } from "../api/feed";
 import { useRun } from "../api/routes";
-import type { Run } from "../api/types";
+import type { GuidanceData, Run } from "../api/types";
 import { useAction } from "../api/useAction";
 import { useFeed, useFold } from "../api/useFeed";
+import { GuidanceCard } from "../guidance/GuidanceCard";
 import { count, isOver, line, money, tokens } from "../lib/format";
 import { href, useRoute, withParams } from "../lib/router";
 import { Approvals, usePending } from "../overview/Approvals";
@@ -45,9 +46,10 @@ function RunPage({ run }: { run: Run }) {
   const approvals = usePending({ runId: root });
   const action = useAction();
   const tab = useRoute().param("tab");
-  const { assembled, outcome } = trace.progress(run.id);
-  feed.need([assembled, outcome]);
+  const { assembled, guidance, outcome } = trace.progress(run.id);
+  feed.need([assembled, guidance, outcome]);
   const stack = eventOf(outcome, "run.failed")?.data.stack;
+  const guided = (guidance?.event?.data as GuidanceData | undefined)?.summary;
   const tabs = [
     ["", "Waterfall"],
     ["events", `Events ${count(feed.entries.length)}${feed.loaded ? "" : "…"}`],
@@ -98,6 +100,7 @@ function RunPage({ run }: { run: Run }) {
           }}
         />
       </div>
+      {guided && <GuidanceCard summary={guided} open />}
       <div class="card panel">
         <nav class="tabs" aria-label="Parts of the run">
           {tabs.map(([key, label]) => (

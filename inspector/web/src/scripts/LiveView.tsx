@@ -33,7 +33,7 @@ export function LiveView({ frame, remote }: { frame: Frame; remote: Remote }) {
     const [from, to] = [touch.current, point(e)];
     if (e.pointerType !== "touch") return remote.send({ type: "move", ...to });
     if (!from || (!from.scrolled && Math.hypot(from.x - to.x, from.y - to.y) < slop)) return;
-    remote.send({ type: "scroll", ...to, deltaX: from.x - to.x, deltaY: from.y - to.y });
+    remote.send({ type: "wheel", ...to, deltaX: from.x - to.x, deltaY: from.y - to.y });
     touch.current = { ...to, scrolled: true };
   }
   function onPointerDown(e: PointerEvent) {
@@ -46,7 +46,7 @@ export function LiveView({ frame, remote }: { frame: Frame; remote: Remote }) {
   function onWheel(e: WheelEvent) {
     if (e.ctrlKey) return;
     e.preventDefault();
-    remote.send({ type: "scroll", ...point(e), deltaX: e.deltaX, deltaY: e.deltaY });
+    remote.send({ type: "wheel", ...point(e), deltaX: e.deltaX, deltaY: e.deltaY });
   }
   function onKeyDown(e: KeyboardEvent) {
     const key = e.isComposing ? undefined : keyOf(e);

@@ -9,7 +9,7 @@ type Point = { x: number; y: number };
 export type Input =
   | ({ type: "move" } & Point)
   | ({ type: "click" | "down" | "up"; clicks: number } & Point)
-  | ({ type: "scroll"; deltaX: number; deltaY: number } & Point)
+  | ({ type: "wheel"; deltaX: number; deltaY: number } & Point)
   | { type: "key"; key: string }
   | { type: "text"; text: string };
 
@@ -58,7 +58,7 @@ export class Remote {
     const last = this.queue.at(-1);
     if (last?.type === "move" && input.type === "move") {
       Object.assign(last, input);
-    } else if (last?.type === "scroll" && input.type === "scroll") {
+    } else if (last?.type === "wheel" && input.type === "wheel") {
       Object.assign(last, { deltaX: last.deltaX + input.deltaX, deltaY: last.deltaY + input.deltaY });
     } else {
       this.queue.push(input);

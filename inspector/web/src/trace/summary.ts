@@ -47,6 +47,15 @@ export function summary(e: Known): string {
       return `${e.data.tool} is no longer always allowed`;
     case "context.compacted":
       return `${plural(e.data.messages, "message")}, from about ${count(e.data.tokensBefore)} tokens to ${count(e.data.tokensAfter)}`;
+    case "guidance.loaded":
+      return plural(e.data.summary.changes, "earlier change");
+    case "guidance.changed":
+      return [e.data.op, e.data.by].filter(Boolean).join(" by ");
+    case "guidance.prepared":
+      return `${e.data.accepted ?? 0} accepted, ${e.data.refused ?? 0} refused`;
+    case "guidance.hook.completed":
+    case "guidance.hook.failed":
+      return [e.data.effect?.hook, e.data.effect?.form, e.data.effect?.target].filter(Boolean).join(" ");
     case "hook.completed":
     case "skill.loaded":
       return e.data.name;

@@ -14,7 +14,7 @@ var address = sdk.Setting{Name: "api", Description: "The address of the shop's A
 func init() {
 	sdk.Register(
 		sdk.Info{Name: "shop", Version: "1.4.0", Description: "Looks up, tracks and refunds orders."},
-		address,
+		address, warranty,
 		sdk.Net{Rule: "GET carrier.invalid", Reason: "to track parcels"},
 		sdk.NewTool("lookup_order", "Look up an order.", lookup),
 		sdk.NewTool("track_parcel", "Ask the carrier where a parcel is.", track, sdk.ReadOnly()),
