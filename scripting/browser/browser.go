@@ -216,13 +216,15 @@ func operate[T any](ctx context.Context, s *Session, timeout time.Duration, f fu
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	result, err = f(ctx)
-	if errors.Is(err, context.DeadlineExceeded) && caller.Err() == nil {
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
 		s.update(func() {
 			if s.current != nil {
 				s.current.stuck = true
 			}
 		})
-		err = errors.New("the page does not answer; try again, or navigate to leave it")
+		if caller.Err() == nil {
+			err = errors.New("the page does not answer; try again, or navigate to leave it")
+		}
 	}
 	return result, s.secrets.scrubError(err)
 }

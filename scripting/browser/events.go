@@ -17,7 +17,7 @@ type event struct {
 	// Type is of a dialog or of a request.
 	Type, Message, DefaultPrompt string
 	Disposition                  string
-	RequestID, ErrorText         string
+	RequestID                    string
 	Response                     struct{ Status int }
 	BackendNodeID                int
 	Data                         json.RawMessage
@@ -49,6 +49,7 @@ var tabEvents = map[string]func(t *tab, from string, e *event){
 	},
 	"Page.frameStartedLoading": func(t *tab, _ string, e *event) {
 		if e.FrameID == t.target {
+			t.starts++
 			t.requested, t.loading, t.parsed = false, true, false
 		} else {
 			t.requests[e.FrameID] = true
@@ -124,17 +125,22 @@ func (s *Session) handle(from, method string, params []byte) {
 	})
 }
 
-// autoAttach has each new target of a kind wait until it has been set up, so
+// autoAttach has each new target of some kinds wait until it has been set up, so
 // that none of its dialogs or frames is missed.
-func autoAttach(kind string) object {
-	return object{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": []object{{"type": kind}}}
+func autoAttach(kinds ...string) object {
+	var filter []object
+	for _, kind := range kinds {
+		filter = append(filter, object{"type": kind})
+	}
+	return object{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": filter}
 }
 
 func (s *Session) attached(from string, e *event) {
-	t := s.targets[from]
+	var t *tab
 	if from == "" {
 		t = s.adopt(e.SessionID, e.TargetInfo)
-	} else if t != nil {
+	} else if e.TargetInfo.Type == "iframe" && s.targets[from] != nil {
+		t = s.targets[from]
 		t.frameSessions[e.TargetInfo.TargetID] = e.SessionID
 		delete(t.requests, e.TargetInfo.TargetID)
 	}
@@ -147,7 +153,8 @@ func (s *Session) attached(from string, e *event) {
 	post := func(method string, params object) { s.conn.post(e.SessionID, method, params) }
 	post("Page.enable", nil)
 	post("Network.enable", object{"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1})
-	post("Target.setAutoAttach", autoAttach("iframe"))
+	// A page's workers wait too, attached or not, so they are attached in order to be let go.
+	post("Target.setAutoAttach", autoAttach("iframe", "worker", "worklet", "auction_worklet", "shared_storage_worklet"))
 	if !s.attended {
 		post("Page.setInterceptFileChooserDialog", object{"enabled": true})
 	}

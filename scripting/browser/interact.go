@@ -146,12 +146,12 @@ func (a *act) settle(ctx context.Context) (Result, error) {
 	switch {
 	case a.drawn:
 	case a.on.w != nil:
-		_ = a.on.w.call(limited, nil, "nextFrame")
+		a.on.w.flush(limited)
 	default:
 		t.flush(limited)
 	}
 	loaded := true
-	navigating := func() bool { return t.requested || t.loading && (!t.parsed || t.commits > before.commits) }
+	navigating := func() bool { return t.requested || t.starts > before.starts }
 	if !locked(s, navigating) {
 		t.awaitFetches(limited)
 	}
@@ -172,6 +172,7 @@ func (a *act) settle(ctx context.Context) (Result, error) {
 		}
 		return true
 	})
+	s.allow(limited, lateLoad, func() bool { return !t.saving || len(s.downloads) > before.downloads || s.process == nil })
 	s.awaitDownloads(limited, before.downloads)
 	if err := t.loadFailure(before, ""); err != nil {
 		return Result{}, fmt.Errorf("that was done, but the page that it led to did not load: %w", err)

@@ -11,6 +11,7 @@ import (
 )
 
 const (
+	errAborted  = "net::ERR_ABORTED"
 	maxURLBytes = 16 << 10
 	// lateLoad is how long a page that has been parsed may take over its images
 	// and frames, and lateFetch how long over the data that its scripts ask for.
@@ -59,10 +60,10 @@ func (s *Session) checkURL(ctx context.Context, address string) error {
 
 // mark is the state of a tab before something is done to it.
 type mark struct {
-	at             time.Time
-	url            string
-	commits, moves int
-	downloads      int
+	at                     time.Time
+	url                    string
+	starts, commits, moves int
+	downloads              int
 }
 
 // begin marks the state of the tab, and forgets what it was waiting for, so
@@ -70,23 +71,28 @@ type mark struct {
 func (t *tab) begin() mark {
 	return locked(t.s, func() mark {
 		clear(t.requests)
-		t.requested, t.opening = false, false
-		return mark{time.Now(), t.url, t.commits, t.moves, len(t.s.downloads)}
+		t.requested, t.opening, t.saving = false, false, false
+		return mark{time.Now(), t.url, t.starts, t.commits, t.moves, len(t.s.downloads)}
 	})
 }
 
 // unstick ends a script that would keep the page from being left.
-func (t *tab) unstick() {
-	t.s.update(func() {
-		if t.stuck {
-			t.s.conn.post(t.session, "Runtime.terminateExecution", nil)
-		}
-		t.stuck, t.crashed = false, false
-	})
+func (t *tab) unstick(ctx context.Context) {
+	var stuck bool
+	t.s.update(func() { stuck, t.stuck, t.crashed = t.stuck && !t.crashed, false, false })
+	if !stuck {
+		return
+	}
+	// On a page that has come free, the order would end the next script in its place.
+	probe, cancel := context.WithTimeout(ctx, lateFetch)
+	defer cancel()
+	if errors.Is(t.ready(probe), context.DeadlineExceeded) {
+		t.send("Runtime.terminateExecution", nil)
+	}
 }
 
 func (t *tab) navigate(ctx context.Context, url string, timeout time.Duration) (Result, error) {
-	t.unstick()
+	t.unstick(ctx)
 	before := t.begin()
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -95,13 +101,17 @@ func (t *tab) navigate(ctx context.Context, url string, timeout time.Duration) (
 		IsDownload          bool
 	}
 	err := t.send("Page.navigate", object{"url": url}).wait(limited, &nav)
-	if limited.Err() != nil {
+	if err == nil && nav.LoaderID != "" && !nav.IsDownload && nav.ErrorText != errAborted {
+		err = t.s.await(limited, func() bool { return t.commits > before.commits || t.closed || t.crashed })
+	}
+	if err != nil && limited.Err() != nil {
+		t.s.update(func() { t.stuck = true })
 		t.s.conn.post(t.session, "Page.stopLoading", nil)
 		if ctx.Err() == nil {
 			err = fmt.Errorf("no answer came within %s", timeout)
 		}
 	}
-	aborted := nav.ErrorText == "net::ERR_ABORTED"
+	aborted := nav.ErrorText == errAborted
 	switch {
 	case err != nil:
 	case nav.IsDownload && t.s.process == nil:
@@ -115,7 +125,6 @@ func (t *tab) navigate(ctx context.Context, url string, timeout time.Duration) (
 	case aborted:
 		err = errors.New("it was cancelled, or has no content")
 	default:
-		t.s.allow(limited, timeout, func() bool { return t.commits > before.commits || nav.LoaderID == "" || t.closed || t.crashed })
 		loaded := t.awaitLoad(limited, timeout)
 		if err = t.loadFailure(before, nav.ErrorText); err == nil {
 			t.awaitFetches(limited)
@@ -174,7 +183,14 @@ func (t *tab) awaitFetches(ctx context.Context) {
 // flush returns once the page has run what is due, and its events so far have been handled.
 func (t *tab) flush(ctx context.Context) {
 	if w, err := t.mainWorld(ctx); err == nil {
-		_ = w.call(ctx, nil, "nextFrame")
+		w.flush(ctx)
+	}
+}
+
+func (w *world) flush(ctx context.Context) {
+	var saving bool
+	if w.call(ctx, &saving, "flush") == nil && saving {
+		w.tab.s.update(func() { w.tab.saving = true })
 	}
 }
 
@@ -211,7 +227,7 @@ func (s *Session) Go(ctx context.Context, steps int) (Result, error) {
 		if to < 0 || to >= len(history.Entries) {
 			return Result{}, errors.New("the tab's history has no page in that direction")
 		}
-		t.unstick()
+		t.unstick(ctx)
 		before := t.begin()
 		method, params := "Page.navigateToHistoryEntry", object{"entryId": history.Entries[to].ID}
 		if steps == 0 {

@@ -35,7 +35,9 @@ type tab struct {
 	url             string
 	unreachable     string // the URL that an error page stands for
 	status          int
-	commits, moves  int // navigations to a new document, and within one
+	starts          int  // navigations that have begun
+	commits, moves  int  // and that have ended in a new document, or within one
+	saving          bool // its page has asked for a download
 	requested       bool
 	loading, parsed bool
 	opening         bool            // its page has asked for a new tab

@@ -171,3 +171,14 @@ api.nextFrame = () =>
     new Promise((done) => requestAnimationFrame(() => scheduler.postTask(done))),
     scheduler.postTask(() => {}, { delay: 100 }),
   ]);
+
+let saving = false;
+globalThis.navigation?.addEventListener("navigate", (e) => (saving ||= e.downloadRequest !== null));
+
+// flush waits for the next frame, and tells whether a download link has been followed since the last time.
+api.flush = async () => {
+  await api.nextFrame();
+  const was = saving;
+  saving = false;
+  return was;
+};
