@@ -172,6 +172,12 @@ func readFileHead(path string, limit int64) (string, error) {
 	return string(data), err
 }
 
+// describeOperation is describeEvent for a step of a script.
+func describeOperation(o event.Operation) (title, body string, shown bool) {
+	title = o.Name + " " + string(o.Input) + label(o.DurationMS > 0, fmt.Sprintf("%.0f ms", o.DurationMS))
+	return title, o.Error + o.Output, true
+}
+
 // showOperation shows a step of a script.
 func (v *view) showOperation(e api.Event) {
 	if v.direct && !v.operations {

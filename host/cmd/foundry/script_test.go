@@ -85,7 +85,7 @@ func TestOnlyAgentsThatAreGrantedThemHaveTheScriptTools(t *testing.T) {
 	equal(t, "from the config", offered("--agent", "coder"), []string{"execute_sandbox", "execute_tools"})
 
 	p.script(calls(runsScript("execute_tools", "[typeof sandbox, fns()]"), runsScript("execute_sandbox", "1")))
-	p.run("run", "--agent", "coder", "-p", "Go.").exits(3).notes(`["undefined",[]]`, "execute_sandbox (plugin scripts) needs approval")
+	p.run("run", "--agent", "coder", "-p", "Go.").exits(3).notes(`["undefined",[]]`, "execute_sandbox (plugin foundry:scripts) needs approval")
 }
 
 func TestARunawayScriptIsAToolErrorAndTheRunGoesOn(t *testing.T) {

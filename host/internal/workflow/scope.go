@@ -26,8 +26,9 @@ type scopeKey struct {
 // scope is what one holder of a grant has in one conversation. It outlives a run.
 type scope struct {
 	*Grant
-	manager                *Manager
-	key                    scopeKey
+	manager *Manager
+	key     scopeKey
+	// These are one, so that a host that both were refused is listed once.
 	browserNet, sandboxNet *reach
 
 	resources map[string]*held

@@ -23,8 +23,8 @@ const (
 	DirectTool = "script"
 )
 
-// PluginName is the name under which the tools are mounted.
-const PluginName = "scripts"
+// pluginName is one that no plugin can have, since a subscriber sees the payloads under its own name.
+const pluginName = "foundry:scripts"
 
 // Input is the input of the tools. Only [DirectTool] takes Args.
 type Input struct {
@@ -65,7 +65,7 @@ func (m *Manager) Plugin(g *Grant) *run.Plugin {
 		return nil
 	}
 	return &run.Plugin{
-		ID: "foundry:" + PluginName, Name: PluginName, Manifest: api.Manifest{ABI: api.ABI, Tools: tools},
+		ID: pluginName, Name: pluginName, Manifest: api.Manifest{ABI: api.ABI, Tools: tools},
 		Open: func() run.Session { return m.Open(g) },
 	}
 }
