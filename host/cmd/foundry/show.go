@@ -81,6 +81,8 @@ func describeEvent(e api.Event) (title, body string, shown bool) {
 			body = clipLines(*t.Output, 20)
 		}
 		return t.Tool + " " + label(t.SubagentRunID != "", t.SubagentRunID+" ") + string(t.Input) + label(t.DurationMS > 0, fmt.Sprintf("%.0f ms", t.DurationMS)), body, true
+	case event.OperationStarted, event.OperationCompleted, event.OperationFailed:
+		return describeOperation(data[event.Operation](e))
 	case event.LogWritten:
 		l := data[event.LogLine](e)
 		return l.Plugin + " " + l.Level, l.Message, true
