@@ -83,8 +83,9 @@ type Session struct {
 	process *process // nil for a remote browser, as is gateway
 	gateway *gateway
 
-	secrets secrets
-	close   func() error
+	secrets    secrets
+	delivering sync.WaitGroup // downloads on their way to their folder
+	close      func() error
 
 	// turn is held during an operation, and guards the fields below it.
 	turn chan struct{}
@@ -189,11 +190,12 @@ func (s *Session) shutDown() (err error) {
 		case <-ctx.Done():
 		}
 	}
-	if s.process != nil {
-		err = s.process.stop()
-	}
 	if s.conn != nil {
 		s.conn.close()
+	}
+	s.delivering.Wait()
+	if s.process != nil {
+		err = s.process.stop()
 	}
 	if s.gateway != nil {
 		s.gateway.close()

@@ -85,7 +85,8 @@ func (s *Session) downloadProgressed(_ string, e *event) {
 	case e.State == "canceled":
 		d.State, d.Error = failed, "it was interrupted or refused"
 	case e.State == "completed":
-		go s.deliver(d, d.Name)
+		name := d.Name
+		s.delivering.Go(func() { s.deliver(d, name) })
 	}
 }
 

@@ -41,6 +41,8 @@ type Action struct {
 	ToPosition *Point
 	// By is how far to drag or to scroll.
 	By *Point
+	// Via are points that a drag passes through first, as distances from its start.
+	Via []Point
 
 	// State is what to wait for a target to be: visible, hidden or enabled.
 	State string
@@ -112,8 +114,8 @@ func (s *Session) Interact(ctx context.Context, action Action) (Result, error) {
 		err = errors.New("only fill takes a secret")
 	case len(action.Value) > maxValueBytes:
 		err = fmt.Errorf("the value is over the limit of %d bytes", maxValueBytes)
-	case action.Count < 0 || action.Count > maxRepeat:
-		err = fmt.Errorf("count is from 1 to %d", maxRepeat)
+	case action.Count < 0 || max(action.Count, len(action.Via)) > maxRepeat:
+		err = fmt.Errorf("a count, or the points of a drag, may be up to %d", maxRepeat)
 	case action.Pause < 0 || action.Pause > maxTimeout:
 		err = fmt.Errorf("a pause is at most %s", maxTimeout)
 	default:
@@ -220,16 +222,30 @@ func (a *act) scroll(ctx context.Context) error {
 	case !known:
 		return errors.New("the value is up, down, left, right, top, bottom, or a distance")
 	}
-	move := func(ctx context.Context, _ bool) error { return a.on.call(ctx, &a.result.Scroll, "scroll", how) }
-	if a.Target != nil {
-		return a.onTarget(ctx, move)
+	var moved struct {
+		Scroll *Scroll
+		Unused *Point
 	}
-	return retry(ctx, a.timeout, func(ctx context.Context, again bool) (err error) {
-		if a.on.w, err = a.tab.mainWorld(ctx); err != nil {
-			return err
+	at := Point{viewportWidth / 2, viewportHeight / 2}
+	err := retry(ctx, a.timeout, func(ctx context.Context, _ bool) (err error) {
+		if a.Target != nil {
+			a.on, err = a.tab.find(ctx, a.Target, false)
+		} else {
+			a.on.w, err = a.tab.mainWorld(ctx)
 		}
-		return move(ctx, again)
+		if err == nil {
+			err = a.on.call(ctx, &moved, "scroll", how)
+		}
+		if err == nil && moved.Unused != nil && a.Target != nil {
+			at, _, err = a.on.aim(ctx, aiming{Covered: true})
+		}
+		return err
 	})
+	if a.result.Scroll = moved.Scroll; err != nil || moved.Unused == nil {
+		return err
+	}
+	// The page may do its own scrolling, as a map does.
+	return delivered(ctx, a.tab.wheel(at, *moved.Unused))
 }
 
 func (a *act) wait(ctx context.Context) error {

@@ -132,8 +132,22 @@ func (a *act) focus(ctx context.Context) error {
 	return a.onTarget(ctx, func(ctx context.Context, _ bool) error { return a.on.call(ctx, nil, "focus") })
 }
 
+var errPaste = errors.New("pasting is refused in a window, which shares the user's clipboard, and once a secret has been filled in; use fill")
+
+func (s *Session) mayPaste() bool { return !s.config.Headed && !s.secrets.any() }
+
+func pastes(keys []kb.Key) bool {
+	has := func(names ...string) bool {
+		return slices.ContainsFunc(keys, func(k kb.Key) bool { return slices.Contains(names, k.Key) })
+	}
+	return has("Paste") || has("v", "V") && has("Control", "Meta") || has("Insert") && has("Shift")
+}
+
 // key strikes a chord, unless it could edit a secret into something that would not be scrubbed.
 func (a *act) key(ctx context.Context, keys ...kb.Key) error {
+	if pastes(keys) && !a.tab.s.mayPaste() {
+		return errPaste
+	}
 	if !slices.Contains([]string{"Enter", "Tab", "Escape"}, keys[len(keys)-1].Key) || len(keys) > 2 || len(keys) == 2 && modifierCodes[keys[0].Key] == 0 {
 		if _, focused, err := a.tab.secretsHeld(ctx); err != nil {
 			return err

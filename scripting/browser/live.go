@@ -104,7 +104,7 @@ func (s *Session) Send(ctx context.Context, in Input) error {
 		case "move":
 			replies = append(replies, t.mouse("mouseMoved", in.Point, s.held, 0, 0))
 		case "wheel":
-			replies = append(replies, t.send("Input.dispatchMouseEvent", object{"type": "mouseWheel", "x": in.X, "y": in.Y, "deltaX": in.DeltaX, "deltaY": in.DeltaY}))
+			replies = append(replies, t.wheel(in.Point, Point{in.DeltaX, in.DeltaY}))
 		case "key":
 			keys, err := parseChord(in.Key)
 			if err != nil {

@@ -125,7 +125,7 @@ func logged(list *[]string) []string {
 
 func needBrowser(t testing.TB) string {
 	t.Helper()
-	path, err := findProgram("")
+	path, err := Find("")
 	if err != nil && os.Getenv("CI") == "true" {
 		t.Fatal("this test needs chromium on PATH")
 	} else if err != nil {

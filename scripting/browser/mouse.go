@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 )
 
 const dragSteps = 6
@@ -30,6 +31,10 @@ func (t *tab) mouse(kind string, at Point, button string, clicks, modifiers int)
 		"type": kind, "x": at.X, "y": at.Y, "button": button, "buttons": held, "clickCount": clicks, "modifiers": modifiers,
 		"force": min(float64(held), 0.5),
 	})
+}
+
+func (t *tab) wheel(at, by Point) *reply {
+	return t.send("Input.dispatchMouseEvent", object{"type": "mouseWheel", "x": at.X, "y": at.Y, "deltaX": by.X, "deltaY": by.Y})
 }
 
 // clicks sends a move and its presses together, since a move alone waits for the next frame.
@@ -142,6 +147,9 @@ func (a *act) click(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if button == "middle" && runtime.GOOS == "linux" && !a.tab.s.mayPaste() {
+		return fmt.Errorf("the middle button can paste, and %w", errPaste)
+	}
 	modifiers := 0
 	for _, name := range a.Modifiers {
 		bit := modifierBits[keyName(name)]
@@ -198,7 +206,7 @@ func (a *act) hover(ctx context.Context) error {
 func (a *act) drag(ctx context.Context) error {
 	t := a.tab
 	if (a.By != nil) == (a.To != nil || a.ToPosition != nil) {
-		return errors.New("it needs either to or toPosition, or a distance in by")
+		return errors.New("it needs one end: a target to drop on, a position, or a distance")
 	}
 	var goal node
 	if a.To != nil {
@@ -227,16 +235,25 @@ func (a *act) drag(ctx context.Context) error {
 	if err := delivered(ctx, t.mouse("mousePressed", from, "left", 1, 0)); err != nil {
 		return err
 	}
-	// A first short move starts the drag before anything scrolls away.
-	at = Point{from.X + 5, from.Y + 5}
-	data, err := a.carry(ctx, at)
-	if err != nil {
-		return err
+	var data json.RawMessage
+	move := func(to Point) {
+		if data == nil && err == nil {
+			at = to
+			data, err = a.carry(ctx, to)
+		}
 	}
-	to, err := a.destination(ctx, from, goal)
-	for step := 1.0; step <= dragSteps && data == nil && err == nil; step++ {
-		at = Point{from.X + (to.X-from.X)*step/dragSteps, from.Y + (to.Y-from.Y)*step/dragSteps}
-		data, err = a.carry(ctx, at)
+	for _, by := range a.Via {
+		move(Point{from.X + by.X, from.Y + by.Y})
+	}
+	if a.To != nil && at == from {
+		move(Point{from.X + 5, from.Y + 5}) // starts the drag before anything scrolls away
+	}
+	var to Point
+	if err == nil {
+		to, err = a.destination(ctx, from, goal)
+	}
+	for start, step := at, 1.0; step <= dragSteps; step++ {
+		move(Point{start.X + (to.X-start.X)*step/dragSteps, start.Y + (to.Y-start.Y)*step/dragSteps})
 	}
 	if err != nil {
 		return err

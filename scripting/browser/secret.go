@@ -84,6 +84,13 @@ func (s *secrets) scrubError(err error) error {
 	return err
 }
 
+// betrays reports whether a text holds what was wanted only within a secret. Such a
+// match would let a script read the secret letter by letter.
+func (s *secrets) betrays(compared [2]string) bool {
+	scrubbed := s.scrub(compared[0])
+	return scrubbed != compared[0] && !holds(scrubbed, compared[1])
+}
+
 // checkSelector refuses a selector that could test a secret letter by letter.
 func (s *secrets) checkSelector(css string) error {
 	if s.any() && strings.Contains(css, "[") && valueTest.MatchString(css) {
@@ -138,11 +145,14 @@ func (t *tab) secretsHeld(ctx context.Context) (held, focused bool, err error) {
 	}
 	t.s.mu.Unlock()
 	for _, w := range worlds {
-		var state struct{ Any, Focused bool }
+		var state struct {
+			Any, Focused bool
+			Value        string
+		}
 		if err := w.call(ctx, &state, "secretsHeld"); err != nil && !vanished(err) {
 			return false, false, err
 		}
-		held, focused = held || state.Any, focused || state.Focused
+		held, focused = held || state.Any, focused || state.Focused || t.s.secrets.scrub(state.Value) != state.Value
 	}
 	return held, focused, nil
 }

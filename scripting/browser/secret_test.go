@@ -41,6 +41,9 @@ func TestASecretGoesInAndNeverComesBack(t *testing.T) {
 	r := p.do(Action{Op: "press", Target: field, Value: "Enter"})
 	equal(t, r.URL+" "+r.Title+" "+r.Dialogs[0].Message, "http://site.test/welcome?pw=[secret PW] [secret PW] [secret PW]")
 	equal(t, p.see(Query{}).Text, "Welcome [secret PW]")
+	p.do(Action{Op: "wait", Value: "Welc"})
+	p.refuses(Action{Op: "wait", Value: "Welcome " + password[:2]}, "nothing matches")
+	p.refuses(Action{Op: "press", Value: "Control+v"}, "pasting is refused")
 	p.has("[pw, pw.length]", `["[secret PW]",14]`)
 	if strings.Contains(said.String(), password[:4]) {
 		t.Errorf("the start of the secret is in %s", said.String())

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -154,11 +155,13 @@ func (s *search) in(ctx context.Context, w *world, scope int) error {
 		Closeness, Hidden int
 		Frames            []int
 		Matches           []struct {
-			ID      int
-			Control bool
+			ID       int
+			Control  bool
+			Compared [][2]string
 		}
 	}
-	if err := w.call(ctx, &found, "find", s.target, scope, s.hiddenFiles); err != nil {
+	secrets := &w.tab.s.secrets
+	if err := w.call(ctx, &found, "find", s.target, scope, object{"hiddenFiles": s.hiddenFiles, "evidence": secrets.any()}); err != nil {
 		return err
 	}
 	s.hidden += found.Hidden
@@ -166,7 +169,7 @@ func (s *search) in(ctx context.Context, w *world, scope int) error {
 		s.closeness, s.matches, s.controls = found.Closeness, nil, nil
 	}
 	for _, m := range found.Matches {
-		if found.Closeness == s.closeness {
+		if found.Closeness == s.closeness && !slices.ContainsFunc(m.Compared, secrets.betrays) {
 			s.matches = append(s.matches, node{w, m.ID})
 			if m.Control {
 				s.controls = append(s.controls, node{w, m.ID})

@@ -267,10 +267,11 @@ var pointerEvents = []string{
 // discover shows the helpers what a script cannot see: which elements listen to
 // the pointer, and the closed shadow roots.
 func (w *world) discover(ctx context.Context) error {
-	document, err := w.handle(ctx, "document", 0)
+	document, err := w.pageDocument(ctx)
 	if err != nil {
 		return err
 	}
+	defer w.send("Runtime.releaseObject", object{"objectId": document})
 	var found struct {
 		Listeners []struct {
 			Type          string
@@ -297,6 +298,24 @@ func (w *world) discover(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// pageDocument returns the document as the page's own world has it. Asking for
+// listeners through the isolated world's crashes the page, some time later.
+func (w *world) pageDocument(ctx context.Context) (string, error) {
+	ours, err := w.handle(ctx, "document", 0)
+	if err != nil {
+		return "", err
+	}
+	var described struct{ Node struct{ BackendNodeID int } }
+	describing := w.send("DOM.describeNode", object{"objectId": ours})
+	w.send("Runtime.releaseObject", object{"objectId": ours})
+	if err := describing.wait(ctx, &described); err != nil {
+		return "", err
+	}
+	var resolved struct{ Object struct{ ObjectID string } }
+	err = w.send("DOM.resolveNode", object{"backendNodeId": described.Node.BackendNodeID}).wait(ctx, &resolved)
+	return resolved.Object.ObjectID, err
 }
 
 // closedRoots returns the backend ids of closed shadow roots that the helpers do not know yet.

@@ -53,7 +53,7 @@ type browserInteractInput struct {
 	inSession
 	Op         string          `json:"op" jsonschema:"click, dblclick, fill, type, press, select, check, uncheck, hover, scroll, drag, upload or wait"`
 	Target     *browserTarget  `json:"target,omitempty"`
-	Value      any             `json:"value,omitempty" jsonschema:"fill: text or {secret}. type: text. press: a key or chord such as Control+a. select: an option or a list. scroll: up, down, left, right, top, bottom, pixels or {x, y}. drag: the target to drop on, or a distance {x, y}. upload: a file name or a list. wait: a text, or milliseconds"`
+	Value      any             `json:"value,omitempty" jsonschema:"fill: text or {secret}. type: text. press: a key or chord such as Control+a. select: an option or a list. scroll: up, down, left, right, top, bottom, pixels or {x, y}. drag: the target to drop on, a distance {x, y}, or a list of distances to pass through. upload: a file name or a list. wait: a text, or milliseconds"`
 	Position   *browser.Point  `json:"position,omitempty" jsonschema:"from the target's top left corner, or the window's"`
 	ToPosition *browser.Point  `json:"toPosition,omitempty" jsonschema:"where a drag ends, from the corner of what it is dropped on, or of the window"`
 	Button     string          `json:"button,omitempty" jsonschema:"left, right or middle"`
@@ -107,8 +107,15 @@ func (c *call) readValue(action *browser.Action, value any) error {
 			action.Value = string(event.Marshal(v))
 		}
 	case []any:
+		if action.Op == "drag" {
+			if json.Unmarshal(event.Marshal(v), &action.Via) != nil || len(v) == 0 {
+				return errors.New("a list for drag has distances from its start, such as [{x: 0, y: 40}, {x: 40, y: 40}]")
+			}
+			action.Via, action.By = action.Via[:len(v)-1], &action.Via[len(v)-1]
+			return nil
+		}
 		if action.Op != "select" && action.Op != "upload" {
-			return errors.New("only select and upload take a list")
+			return errors.New("only select, upload and drag take a list")
 		}
 		action.Values = []string{}
 		for _, item := range v {

@@ -159,6 +159,8 @@ api.fillSecret = (id, address, name, value) => {
 api.secretsHeld = () => ({
   any: [...secretFields.keys()].some((el) => el.isConnected && el.value),
   focused: secretFields.has(focused()) && focused().value !== "",
+  // To show a password, a page may move it to another field.
+  value: focused()?.matches("input,textarea") ? focused().value : "",
 });
 
 let printed = [];

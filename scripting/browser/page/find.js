@@ -21,9 +21,9 @@ function selectAll(root, css) {
   return selected;
 }
 
-// byText returns the innermost elements that show a text, with their closeness.
+// byText returns the innermost elements that show a text most closely.
 function byText(root, wanted) {
-  const found = new Map();
+  const found = new Set();
   const bare = (s) => s.toLowerCase().replace(/[\s\u200b\u00ad]+/g, "");
   const needle = bare(wanted);
   // It returns an element's characters, which are cheap to get and rule most elements out.
@@ -46,7 +46,7 @@ function byText(root, wanted) {
     else if (best < 3 && (best === 0 || raw.length <= needle.length + 2) && raw.includes(needle)) {
       own = closeness(squeeze(textOf(el, { limit: maxPageText })), wanted);
     }
-    if (own > best) found.set(el, own);
+    if (own > best) found.add(el);
     return { raw, best: Math.max(own, best) };
   };
   visit(root);
@@ -56,12 +56,14 @@ function byText(root, wanted) {
 const hasRole = (role, wanted) => role === wanted || (wanted === "textbox" && role === "searchbox") || (wanted === "image" && role === "img");
 
 // find returns the elements that fit a target best, and the frames that may hold more.
-api.find = (target, scope, hiddenFiles) => {
+// With evidence, a match comes with each text that was compared, and what was wanted of it.
+api.find = (target, scope, { hiddenFiles, evidence }) => {
   const root = scope ? element(scope) : document.documentElement;
   const result = { closeness: 0, matches: [], hidden: 0, frames: [] };
   if (!root) return result;
   const selected = target.css && selectAll(root, target.css);
-  const texts = target.text && byText(root, squeeze(target.text));
+  // With a role or a selector the text may be anywhere in the element, as in a row.
+  const texts = target.text && !target.role && !selected && byText(root, squeeze(target.text));
   let matches = [];
   walk(root, (el) => {
     if (isFrame(el) && isVisible(el)) result.frames.push(idOf(el));
@@ -69,18 +71,26 @@ api.find = (target, scope, hiddenFiles) => {
     const role = roleOf(el);
     if (target.role && !hasRole(role, target.role)) return;
     let fit = 3;
-    const weigh = (wanted, text) => (fit = wanted && fit ? Math.min(fit, closeness(text(), squeeze(wanted))) : fit);
-    // With a role or a selector the text may be anywhere in the element, as in a row.
-    if (target.role || selected) weigh(target.text, () => (isPushButton(el) ? nameOf(el) : squeeze(textOf(el, { limit: 20000 }))));
-    else if (texts) fit = texts.get(el) ?? 0;
+    const compared = [];
+    const weigh = (wanted, read) => {
+      if (!wanted || !fit) return;
+      compared.push([read(), squeeze(wanted)]);
+      fit = Math.min(fit, closeness(...compared.at(-1)));
+    };
+    if (texts && !texts.has(el)) return;
+    weigh(target.text, () => (isPushButton(el) ? nameOf(el) : squeeze(textOf(el, { limit: maxPageText }))));
     weigh(target.placeholder, () => placeholderOf(el));
     weigh(target.label, () => labelOf(el) || guessLabel(el, role));
     weigh(target.name, () => (target.role || selected || controlRoles.has(role) || !el.firstElementChild ? nameOf(el, role) : ""));
     if (fit === 0 || (target.exact && fit < 3)) return;
     if (!isVisible(el) && !isStoodInFor(el) && !(hiddenFiles && el.type === "file")) result.hidden++;
-    else if (fit > result.closeness) [result.closeness, matches] = [fit, [el]];
-    else if (fit === result.closeness) matches.push(el);
+    else if (fit > result.closeness) [result.closeness, matches] = [fit, [{ el, compared }]];
+    else if (fit === result.closeness) matches.push({ el, compared });
   });
-  result.matches = matches.slice(0, maxMatches).map((el) => ({ id: idOf(el), control: Boolean(closest(el, isControl)) }));
+  result.matches = matches.slice(0, maxMatches).map(({ el, compared }) => ({
+    id: idOf(el),
+    control: Boolean(closest(el, isControl)),
+    compared: evidence ? compared : undefined,
+  }));
   return result;
 };

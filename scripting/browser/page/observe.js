@@ -46,7 +46,7 @@ function offered(root, all) {
     if (active && el.textContent.length > 400 && !activeCursors.test(style.cursor)) active = false;
     const drawn = el.localName === "canvas" || (isShape(el) && !el.closest("[aria-hidden=true]")) || (inDelegate && isIcon(el, style));
     const listed = control || active || isFrame(el) || (!inControl && !page && (drawn || scrolls(el, style) || (all && (hasOwnText(el) || isIcon(el, style)))));
-    if (listed ? isVisible(el) || isStoodInFor(el) : false) found.push(el);
+    if (listed && (isVisible(el) || isStoodInFor(el))) found.push(el);
     if (opaque.has(el.localName)) return;
     const leaf = standIn || (control && !["listbox", "treeitem", "combobox"].includes(roleOf(el)));
     for (const child of childrenOf(el)) {
@@ -116,19 +116,22 @@ api.observe = ({ scope, css, all, detail }) => {
     const selected = selectAll(root, css);
     walk(root, (el) => (selected.has(el) || isFrame(el)) && listed.length < maxListed && isVisible(el) && listed.push(el));
   } else listed = offered(root, all);
+  // A modal dialog is usually last in a page, where a cap would cut it off.
+  const modal = [...root.querySelectorAll("dialog:modal,[aria-modal=true]")].findLast(isVisible);
+  if (modal && !css) listed = [...listed.filter((el) => contains(modal, el)), ...listed.filter((el) => !contains(modal, el))];
 
   const entries = listed.map((el) => (isFrame(el) ? { id: idOf(el), frame: true, name: el.title || el.src } : describe(el, detail)));
   for (const group of Map.groupBy(entries.filter((e) => !e.frame), (e) => e.role + "\n" + e.name).values()) {
     if (group.length < 2) continue;
     for (const entry of group.slice(0, 1000)) place(entry, element(entry.id));
     // Say only what tells them apart.
-    const apart = new Set(group.map((e) => e.near)).size > 1;
+    if (new Set(group.map((e) => e.near)).size > 1) continue;
     for (const entry of group) {
-      if (apart) continue;
       entry.near = undefined;
       entry.hint = hintOf(element(entry.id));
     }
   }
-  const text = textOf(root, { limit: maxPageText, frame: (el) => `\n\0${idOf(el)}\0\n` });
+  const read = (el, skip) => textOf(el, { skip, limit: maxPageText, frame: (frame) => `\n\0${idOf(frame)}\0\n` });
+  const text = modal ? read(modal) + "\n" + read(root, modal) : read(root);
   return { title: document.title, text, entries };
 };

@@ -109,7 +109,7 @@ api.unguard = () => {
   return api.guarded();
 };
 
-// scroll moves the nearest thing around an element that can, or the page.
+// scroll moves the nearest thing around an element that can, or the page. If nothing moves, it returns the distance.
 api.scroll = (id, { x, y, unit }) => {
   const page = document.scrollingElement ?? document.documentElement;
   const can = (el) => el !== page && scrolls(el, getComputedStyle(el));
@@ -117,9 +117,13 @@ api.scroll = (id, { x, y, unit }) => {
   const start = id ? element(id) : pageScrolls ? null : elementAt(innerWidth / 2, innerHeight / 2);
   const el = closest(start, can) ?? page;
   const [width, height] = { pixel: [1, 1], page: [el.clientWidth * 0.9, el.clientHeight * 0.9], all: [el.scrollWidth, el.scrollHeight] }[unit];
+  const before = [el.scrollLeft, el.scrollTop].join();
   if (x || y) el.scrollBy({ left: x * width, top: y * height, behavior: "instant" });
   else start?.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
-  return { x: Math.round(el.scrollLeft), y: Math.round(el.scrollTop), maxX: el.scrollWidth - el.clientWidth, maxY: el.scrollHeight - el.clientHeight };
+  return {
+    scroll: { x: Math.round(el.scrollLeft), y: Math.round(el.scrollTop), maxX: el.scrollWidth - el.clientWidth, maxY: el.scrollHeight - el.clientHeight },
+    unused: (x || y) && before === [el.scrollLeft, el.scrollTop].join() ? { x: x * width, y: y * height } : undefined,
+  };
 };
 
 api.box = (id) => {
