@@ -212,3 +212,40 @@ func TestAHookThatFailsIsCalledAgainWithTheSameKey(t *testing.T) {
 	contains(t, s.get("/api/events?category=log").text, "the hook form.completed of claim failed", "status 502")
 	lacks(t, s.get("/api/events?category=guidance&limit=1000").text, "status 502")
 }
+
+// declaring returns a module that has nothing but a manifest.
+func declaring(t *testing.T, manifest string) []byte {
+	return testenv.WAT(t, fmt.Sprintf(`(module
+		(import "extism:host/env" "alloc" (func $alloc (param i64) (result i64)))
+		(import "extism:host/env" "store_u8" (func $store (param i64 i32)))
+		(import "extism:host/env" "output_set" (func $output (param i64 i64)))
+		(memory (export "memory") 1)
+		(data (i32.const 0) %q)
+		(func (export "foundry_call") (result i32) (i32.const 0))
+		(func (export "foundry_manifest") (result i32) (local $block i64) (local $i i64)
+			(local.set $block (call $alloc (i64.const %d)))
+			(loop $next
+				(call $store (i64.add (local.get $block) (local.get $i)) (i32.load8_u (i32.wrap_i64 (local.get $i))))
+				(br_if $next (i64.lt_u (local.tee $i (i64.add (local.get $i) (i64.const 1))) (i64.const %[2]d))))
+			(call $output (local.get $block) (i64.const %[2]d))
+			(i32.const 0)))`, manifest, len(manifest)))
+}
+
+func TestAnOwnerReadsGuidanceThatIsSharedOnlyOnAnInstanceOfTheirOwn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	testenv.WriteFile(t, s.dir, "team.wasm", declaring(t, `{"abi":1,"agents":[{"name":"team","guidance":{"scope":"instance","facts":true}}]}`))
+	s.serve("[plugins.team]\nsource = \"team.wasm\"")
+	pathOf := func(instance, owner string) string {
+		return "/api/conversations/" + s.post("/api/conversations", object{"instanceId": instance, "owner": owner}).is(201).at("id") + "/guidance"
+	}
+	first, theirs := s.owner("first"), pathOf("team", "first")
+	s.post(pathOf("team", "second")+"/facts", object{"text": "Of the second."}).is(200)
+	contains(t, s.get(theirs+"/facts").text, "Of the second.")
+	first.get(theirs).has("scope", "instance", "facts.facts", "1")
+	first.do("GET "+theirs+"/facts", nil).is(403)
+	first.do("GET "+theirs+"/facts/f1", nil).is(403)
+
+	own := s.post("/api/instances", object{"agent": "team", "owner": "first"}).is(201).at("id")
+	first.get(pathOf(own, "first")+"/facts").has("facts", "[]")
+}
