@@ -164,6 +164,7 @@ func (c *cli) printManifest(report inspection) {
 		c.item(a.Name+label(a.Assemble, " [assembled for each run]"), a.Description, label(a.Prompt != "", "prompt: "+a.Prompt), label(len(a.Tools) > 0, "tools: "+strings.Join(a.Tools, ", ")),
 			label(len(a.Subagents) > 0, "subagents: "+strings.Join(a.Subagents, ", ")), label(len(a.OutputSchema) > 0, "answers with JSON: "+parameters(a.OutputSchema)))
 	}
+	c.printGuidance(m)
 	c.heading("Tools", len(m.Tools))
 	for _, t := range m.Tools {
 		c.item(t.Name+"("+parameters(t.InputSchema)+")"+marks(t), t.Description)
