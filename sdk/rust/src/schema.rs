@@ -19,7 +19,7 @@ pub fn schema_of<T: JsonSchema>() -> Value {
     });
     let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
     if schema["type"] == "null" {
-        schema = json!({"type": "object"});
+        schema = json!({"type": "object", "properties": {}});
     }
     if let Value::Object(root) = &mut schema {
         // These name and describe the Rust type, which the model has no use for.

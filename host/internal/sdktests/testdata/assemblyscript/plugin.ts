@@ -85,7 +85,7 @@ function input(properties: string): string {
   return `{"type": "object", "properties": ${properties}, "required": ${required}, "additionalProperties": false}`;
 }
 
-const noInput = `{"type": "object", "additionalProperties": false}`;
+const noInput = `{"type": "object", "properties": {}, "additionalProperties": false}`;
 const textInput = input(`{"text": {"type": "string"}}`);
 const swapInput = input(`{"text": {"type": "string"}, "version": {"type": "integer"}}`);
 
@@ -127,7 +127,7 @@ addSubscriber({
   handle: (call) => emit("seen", Json.object().set("type", call.input.get("type")).set("data", call.input.get("data"))),
 });
 addAgent({
-  name: "basic",
+  name: "basic_assemblyscript",
   description: "Has what every SDK has.",
   prompt: "Do as you are told.",
   maxTurns: 9,

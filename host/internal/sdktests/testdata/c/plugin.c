@@ -136,7 +136,7 @@ static void watch(foundry_call *call) {
 }
 
 #define INPUT(...) .input_schema = FOUNDRY_SCHEMA({"type": "object", __VA_ARGS__, "additionalProperties": false})
-#define NO_INPUT .input_schema = FOUNDRY_SCHEMA({"type": "object", "additionalProperties": false})
+#define NO_INPUT .input_schema = FOUNDRY_SCHEMA({"type": "object", "properties": {}, "additionalProperties": false})
 #define TEXT_INPUT INPUT("properties": {"text": {"type": "string"}}, "required": ["text"])
 #define SWAP_INPUT INPUT("properties": {"text": {"type": "string"}, "version": {"type": "integer"}}, "required": ["text", "version"])
 
@@ -176,7 +176,7 @@ void foundry_init(void) {
   foundry_add_provider((foundry_provider){.name = "turn", .provide = turn, .required = true});
   foundry_add_subscriber((foundry_subscriber){.name = "watch", .events = FOUNDRY_NAMES("tool.f*"), .handle = watch});
   foundry_add_agent((foundry_agent){
-      .name = "basic",
+      .name = "basic_c",
       .description = "Has what every SDK has.",
       .prompt = "Do as you are told.",
       .max_turns = 9,

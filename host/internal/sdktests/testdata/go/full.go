@@ -55,7 +55,7 @@ func files(context.Context, none) (object, error) {
 	}
 	entries, err := os.ReadDir("/work")
 	_, gone := os.ReadFile("/work/in.txt")
-	_, outside := os.ReadFile("/workshop/in.txt")
+	_, outside := os.ReadFile("/elsewhere/in.txt")
 	return object{"entries": len(entries), "gone": errors.Is(gone, fs.ErrNotExist), "refused": errors.Is(outside, fs.ErrPermission)}, err
 }
 
@@ -73,9 +73,9 @@ func registerFull() {
 	napTool := sdk.NewTool("nap", "", nap)
 	sdk.Register(
 		sdk.Agent{
-			Name: "full", Prompt: "Do more.", CompactionPrompt: "Be brief.",
+			Name: "full_go", Prompt: "Do more.", CompactionPrompt: "Be brief.",
 			Tools:     []sdk.Tool{order, sdk.NewTool("ledger", "", ledger), sdk.NewTool("files", "", files), napTool},
-			Subagents: []sdk.Agent{{Name: "judge", Description: "Judges.", Prompt: "Judge.", Tools: []sdk.Tool{napTool}, Output: sdk.SchemaOf[verdict]()}},
+			Subagents: []sdk.Agent{{Name: "judge_go", Description: "Judges.", Prompt: "Judge.", Tools: []sdk.Tool{napTool}, Output: sdk.SchemaOf[verdict]()}},
 			Skills:    []sdk.Skill{{Name: "manners", Description: "How to behave.", Instructions: "Say please."}},
 			Hooks: []sdk.Hook{{Name: "say", Description: "Answers or rewrites.", Handle: func(_ context.Context, req sdk.HookRequest) (sdk.HookResult, error) {
 				switch verb, rest, _ := strings.Cut(req.Arguments, " "); verb {

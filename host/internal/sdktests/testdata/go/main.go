@@ -1,4 +1,5 @@
 // The conformance plugin in Go, which the other languages must match.
+// Only the names of the agents differ, so that one host can load them all.
 package main
 
 import (
@@ -123,7 +124,7 @@ func init() {
 		sdk.Folder{Path: "/work", Write: true, Reason: "to keep files"},
 		sdk.Payloads{Reason: "to watch"},
 		sdk.Agent{
-			Name: "basic", Description: "Has what every SDK has.", Prompt: "Do as you are told.", MaxTurns: 9,
+			Name: "basic_go", Description: "Has what every SDK has.", Prompt: "Do as you are told.", MaxTurns: 9,
 			Tools: []sdk.Tool{
 				sdk.NewTool("add", "Add two numbers.", add, sdk.ReadOnly()),
 				sdk.NewTool("next", "", next),

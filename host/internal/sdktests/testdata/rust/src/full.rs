@@ -60,7 +60,7 @@ fn files(_: &Call, _: ()) -> Result<Value> {
     Ok(json!({
         "entries": names.len(),
         "gone": fails_with("/work/in.txt", ErrorKind::NotFound),
-        "refused": fails_with("/workshop/in.txt", ErrorKind::PermissionDenied),
+        "refused": ["/elsewhere/in.txt", "/workshop/in.txt"].into_iter().all(|path| fails_with(path, ErrorKind::PermissionDenied)),
     }))
 }
 
@@ -81,14 +81,14 @@ pub fn extend(plugin: Plugin) -> Plugin {
             _ => HookResult::Unchanged,
         })
     });
-    let full = Agent::new("full")
+    let full = Agent::new("full_rust")
         .prompt("Do more.")
         .compaction_prompt("Be brief.")
         .with(Tool::new("order", "", order).needs_approval_if(|_, input: OrderInput| input.count > Some(10)))
         .with(Tool::new("ledger", "", ledger))
         .with(Tool::new("files", "", files))
         .with(nap())
-        .with(Agent::new("judge").description("Judges.").prompt("Judge.").with(nap()).output::<Verdict>())
+        .with(Agent::new("judge_rust").description("Judges.").prompt("Judge.").with(nap()).output::<Verdict>())
         .with(Skill::new("manners", "How to behave.", "Say please."))
         .with(say)
         .assemble(|call, run| {

@@ -106,7 +106,7 @@ fn plugin() -> Plugin {
         "break" => Err("the provider broke".into()),
         _ => Ok(format!("This is turn {}.", request.turn)),
     });
-    let basic = Agent::new("basic")
+    let basic = Agent::new("basic_rust")
         .description("Has what every SDK has.")
         .prompt("Do as you are told.")
         .max_turns(9)
