@@ -117,6 +117,7 @@ typedef struct {
   int max_turns;
   const char *const *tools, *const *context_providers, *const *subscribers, *const *subagents;
   const char *output_schema, *compaction_prompt;
+  const char *guidance; // goals, facts and forms as the manifest's JSON, with no hooks
 } foundry_agent;
 
 typedef struct {
@@ -167,6 +168,9 @@ void foundry_ask_net(const char *rule, const char *reason);
 void foundry_ask_folder(const char *path, bool write, const char *reason);
 void foundry_ask_secret(foundry_secret secret);
 void foundry_ask_payloads(const char *reason);
+// These two are for the operation "script". With evaluate, a script may run code inside pages.
+void foundry_ask_browser(bool evaluate, const char *reason);
+void foundry_ask_sandbox(const char *reason);
 
 #endif // FOUNDRY_H
 
@@ -569,7 +573,7 @@ void foundry_log(foundry_level level, const char *message) {
 // ---- The manifest
 
 static struct {
-  foundry__buffer top, agents, tools, providers, subscribers, settings, net, files, secrets, payloads;
+  foundry__buffer top, agents, tools, providers, subscribers, settings, net, files, secrets, payloads, browser, sandbox;
 } foundry__manifest;
 
 typedef struct foundry__route {
@@ -597,10 +601,10 @@ static foundry_json foundry__names(const char *const *names) {
   return b.size ? foundry__enclose(&b, "[]") : (foundry_json){0};
 }
 
-static foundry_json foundry__schema(const char *owner, const char *text) {
-  foundry_json schema = foundry_parse(text, text ? strlen(text) : 0);
-  if (text && !foundry__starts(schema, "{")) foundry__panic(foundry_format("the schema of \"%s\" is not a JSON object", owner));
-  return schema;
+static foundry_json foundry__json_of(const char *owner, const char *what, const char *text) {
+  foundry_json json = foundry_parse(text, text ? strlen(text) : 0);
+  if (text && !foundry__starts(json, "{")) foundry__panic(foundry_format("the %s of \"%s\" is not a JSON object", what, owner));
+  return json;
 }
 
 #define FOUNDRY__ADD(list, ...) foundry__append(&foundry__manifest.list, FOUNDRY_OBJECT(__VA_ARGS__))
@@ -616,13 +620,13 @@ void foundry_add_agent(foundry_agent a) {
   FOUNDRY__ADD(agents, FOUNDRY__NAMED(a), {"prompt", foundry_string(a.prompt)}, {"model", foundry_string(a.model)},
                {"maxTurns", foundry_integer(a.max_turns)}, {"tools", foundry__names(a.tools)},
                {"contextProviders", foundry__names(a.context_providers)}, {"subscribers", foundry__names(a.subscribers)},
-               {"subagents", foundry__names(a.subagents)}, {"outputSchema", foundry__schema(a.name, a.output_schema)},
-               {"compactionPrompt", foundry_string(a.compaction_prompt)});
+               {"subagents", foundry__names(a.subagents)}, {"outputSchema", foundry__json_of(a.name, "schema", a.output_schema)},
+               {"compactionPrompt", foundry_string(a.compaction_prompt)}, {"guidance", foundry__json_of(a.name, "guidance", a.guidance)});
 }
 
 void foundry_add_tool(foundry_tool t) {
   foundry__add_route("tool", t.name, t.run, t.pinned);
-  FOUNDRY__ADD(tools, FOUNDRY__NAMED(t), {"inputSchema", foundry__schema(t.name, t.input_schema)},
+  FOUNDRY__ADD(tools, FOUNDRY__NAMED(t), {"inputSchema", foundry__json_of(t.name, "schema", t.input_schema)},
                {"readOnly", foundry_bool(t.read_only)}, {"idempotent", foundry_bool(t.idempotent)},
                {"needsApproval", foundry_bool(t.needs_approval)}, {"alwaysAsk", foundry_bool(t.always_ask)});
 }
@@ -657,6 +661,16 @@ void foundry_ask_secret(foundry_secret s) {
 void foundry_ask_payloads(const char *reason) {
   foundry__manifest.payloads.size = 0;
   FOUNDRY__ADD(payloads, {"reason", foundry_string(reason)});
+}
+
+void foundry_ask_browser(bool evaluate, const char *reason) {
+  foundry__manifest.browser.size = 0;
+  FOUNDRY__ADD(browser, {"evaluate", foundry_bool(evaluate)}, {"reason", foundry_string(reason)});
+}
+
+void foundry_ask_sandbox(const char *reason) {
+  foundry__manifest.sandbox.size = 0;
+  FOUNDRY__ADD(sandbox, {"reason", foundry_string(reason)});
 }
 
 // ---- The exports
@@ -704,6 +718,7 @@ __attribute__((constructor)) static void foundry__start(void) {
 // The host asks for the manifest once, in an instance of its own, so this uses the lists up.
 __attribute__((export_name("foundry_manifest"))) int32_t foundry__export_manifest(void) {
 #define FOUNDRY__TAKE(name, list) {name, foundry__enclose(&foundry__manifest.list, "[]")}
+#define FOUNDRY__ONE(key) {#key, {foundry__manifest.key.data, foundry__manifest.key.size}}
   foundry_field fields[] = {
       {"abi", foundry_integer(1)},
       FOUNDRY__TAKE("agents", agents),
@@ -712,7 +727,7 @@ __attribute__((export_name("foundry_manifest"))) int32_t foundry__export_manifes
       FOUNDRY__TAKE("subscribers", subscribers),
       FOUNDRY__TAKE("settings", settings),
       {"permissions", FOUNDRY_OBJECT(FOUNDRY__TAKE("net", net), FOUNDRY__TAKE("files", files), FOUNDRY__TAKE("secrets", secrets),
-                                     {"payloads", {foundry__manifest.payloads.data, foundry__manifest.payloads.size}})},
+                                     FOUNDRY__ONE(payloads), FOUNDRY__ONE(browser), FOUNDRY__ONE(sandbox))},
   };
   for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) foundry__append_field(&foundry__manifest.top, fields[i]);
   return foundry__finish(foundry__enclose(&foundry__manifest.top, "{}"));

@@ -21,6 +21,8 @@ export class Agent {
   /** A JSON Schema that its answer must fit. */
   outputSchema: string = "";
   compactionPrompt: string = "";
+  /** Goals, facts and forms as the manifest's JSON, with no hooks. */
+  guidance: string = "";
 }
 
 export class Tool {
@@ -98,9 +100,9 @@ function part(list: string, name: string, description: string): Json {
   return entry(manifest, list).set("name", name).set("description", description);
 }
 
-function schema(owner: string, text: string): Json {
+function jsonOf(owner: string, what: string, text: string): Json {
   const parsed = Json.parse(text);
-  if (text.length > 0 && parsed.kind !== JsonKind.Object) throw new Error(`the schema of "${owner}" is not a JSON object`);
+  if (text.length > 0 && parsed.kind !== JsonKind.Object) throw new Error(`the ${what} of "${owner}" is not a JSON object`);
   return parsed;
 }
 
@@ -118,14 +120,15 @@ export function addAgent(agent: Agent): void {
     .set("contextProviders", agent.contextProviders)
     .set("subscribers", agent.subscribers)
     .set("subagents", agent.subagents)
-    .set("outputSchema", schema(agent.name, agent.outputSchema))
-    .set("compactionPrompt", agent.compactionPrompt);
+    .set("outputSchema", jsonOf(agent.name, "schema", agent.outputSchema))
+    .set("compactionPrompt", agent.compactionPrompt)
+    .set("guidance", jsonOf(agent.name, "guidance", agent.guidance));
 }
 
 export function addTool(tool: Tool): void {
   routes.set(`tool ${tool.name}`, new Route(tool.run, tool.pinned));
   part("tools", tool.name, tool.description)
-    .set("inputSchema", schema(tool.name, tool.inputSchema))
+    .set("inputSchema", jsonOf(tool.name, "schema", tool.inputSchema))
     .set("readOnly", tool.readOnly)
     .set("idempotent", tool.idempotent)
     .set("needsApproval", tool.needsApproval)
@@ -163,4 +166,14 @@ export function askSecret(secret: Secret): void {
 /** Asks that subscribers see the messages, inputs and outputs of other plugins. */
 export function askPayloads(reason: string): void {
   permissions.set("payloads", Json.object().set("reason", reason));
+}
+
+/** Asks for a browser, for the operation "script". With evaluate, a script may run code inside pages. */
+export function askBrowser(evaluate: bool, reason: string): void {
+  permissions.set("browser", Json.object().set("evaluate", evaluate).set("reason", reason));
+}
+
+/** Asks for a sandbox, for the operation "script". */
+export function askSandbox(reason: string): void {
+  permissions.set("sandbox", Json.object().set("reason", reason));
 }

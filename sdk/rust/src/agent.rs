@@ -91,6 +91,9 @@ pub struct Assembly {
     /// The names of context providers.
     #[serde(deserialize_with = "crate::json::or_default")]
     pub context_providers: Vec<String>,
+    /// The names of the parts of its guidance. Take them out with [`Assembly::drop_guidance`].
+    #[serde(deserialize_with = "crate::json::or_default")]
+    pub guidance: Vec<String>,
 }
 
 impl Assembly {

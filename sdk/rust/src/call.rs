@@ -1,7 +1,7 @@
 use std::fmt::Display;
 use std::time::{Duration, SystemTime};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use crate::{ErrorKind, Result, json};
@@ -97,5 +97,11 @@ impl<'a> Call<'a> {
         };
         request.insert("op".into(), op.into());
         json::from_reply(&self.backend.call(&serde_json::to_vec(&request)?))
+    }
+
+    /// Makes an operation whose request is in the field `data`.
+    pub(crate) fn ask<T: DeserializeOwned>(&self, op: &str, data: Value) -> Result<T> {
+        serde_json::from_value(self.host(op, Value::from_iter([("data", data)]))?)
+            .map_err(|error| format!("the output of {op} is not of the expected type: {error}").into())
     }
 }

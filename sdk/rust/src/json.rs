@@ -47,6 +47,21 @@ pub fn from_reply(reply: &[u8]) -> Result<Value> {
     reply.error.map_or(Ok(reply.output), Err)
 }
 
+/// Yields the items of a list that comes in pages, each of which names the `next`. It ends after an error.
+pub fn paged(list: &'static str, fetch: impl Fn(String) -> Result<Value>) -> impl Iterator<Item = Result<Value>> {
+    let mut after = Some(String::new());
+    let pages = std::iter::from_fn(move || {
+        Some(match fetch(after.take()?) {
+            Ok(mut page) => {
+                after = page["next"].as_str().map(String::from);
+                page[list].as_array_mut().into_iter().flatten().map(|item| Ok(item.take())).collect()
+            }
+            Err(error) => vec![Err(error)],
+        })
+    });
+    pages.flatten()
+}
+
 /// For `#[serde(with)]`: bytes as base64.
 pub mod bytes {
     use base64::{Engine, prelude::BASE64_STANDARD};

@@ -64,11 +64,13 @@ impl Plugin {
             );
         }
         let owner = match listing.list {
-            List::Net | List::Files | List::Secrets | List::Payloads => &mut self.manifest["permissions"],
+            List::Net | List::Files | List::Secrets | List::Payloads | List::Browser | List::Sandbox => {
+                &mut self.manifest["permissions"]
+            }
             _ => &mut self.manifest,
         };
         match (listing.list, &mut owner[listing.list.key()]) {
-            (List::Payloads, slot) => *slot = listing.spec.clone(),
+            (List::Payloads | List::Browser | List::Sandbox, slot) => *slot = listing.spec.clone(),
             (_, list) => push(list, listing.spec.clone()),
         }
         self.listings.push(listing);
@@ -187,6 +189,8 @@ pub(crate) enum List {
     Files,
     Secrets,
     Payloads,
+    Browser,
+    Sandbox,
 }
 
 impl List {
@@ -213,6 +217,8 @@ impl List {
             List::Net => ("net", "permission"),
             List::Files => ("files", "permission"),
             List::Payloads => ("payloads", "permission"),
+            List::Browser => ("browser", "permission"),
+            List::Sandbox => ("sandbox", "permission"),
         }
     }
 }

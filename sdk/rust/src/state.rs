@@ -76,18 +76,9 @@ impl<'a> State<'a> {
     /// Yields the entries whose keys begin with a prefix, in the byte order of the keys,
     /// fetching a page at a time.
     pub fn list<T: DeserializeOwned>(self, prefix: &str) -> impl Iterator<Item = Result<Entry<T>>> + use<'a, T> {
-        let (prefix, mut after) = (prefix.to_owned(), Some(String::new()));
-        let pages = std::iter::from_fn(move || {
-            let request = json!({"scope": self.scope, "prefix": prefix, "after": after.take()?});
-            Some(match self.call.host("state.list", request) {
-                Ok(page) => {
-                    after = page["next"].as_str().map(String::from);
-                    page["entries"].as_array().into_iter().flatten().map(decode).collect()
-                }
-                Err(error) => vec![Err(error)],
-            })
-        });
-        pages.flatten()
+        let prefix = prefix.to_owned();
+        let fetch = move |after| self.call.host("state.list", json!({"scope": self.scope, "prefix": prefix, "after": after}));
+        crate::json::paged("entries", fetch).map(|entry| decode(&entry?))
     }
 
     /// Changes a value without losing another run's write, and returns what it stored. An absent

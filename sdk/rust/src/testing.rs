@@ -3,8 +3,10 @@
 //! Calls go through the same JSON dispatch as in wasm, to a stand-in that keeps the host's rules
 //! and limits for state, events, HTTP and read-only calls. It does not simulate models, subagents,
 //! files, approvals, time and memory limits, address ranges in net rules, or the removal of
-//! secrets and payloads.
+//! secrets and payloads. Scripts and the state of guidance are for a test to supply, with
+//! [`Host::operation`].
 
+mod guidance;
 mod http;
 mod session;
 mod state;
@@ -29,12 +31,15 @@ pub struct Host {
     settings: BTreeMap<String, String>,
     secrets: BTreeMap<String, String>,
     server: Option<Box<dyn Fn(Request) -> Response>>,
+    operations: BTreeMap<String, Box<Operation>>,
     state: RefCell<state::Store>,
     events: RefCell<Vec<Event>>,
     logs: RefCell<Vec<(Level, String)>>,
     clock: Cell<SystemTime>,
     serial: Cell<u64>,
 }
+
+type Operation = dyn Fn(Value) -> Result<Value>;
 
 /// The time at which a host's clock starts, and with which it stamps its events.
 const START: (u64, &str) = (1_767_225_600, "2026-01-01T00:00:00Z");
@@ -55,6 +60,7 @@ impl Host {
             settings: BTreeMap::new(),
             secrets: BTreeMap::new(),
             server: None,
+            operations: BTreeMap::new(),
             state: RefCell::default(),
             events: RefCell::default(),
             logs: RefCell::default(),
@@ -78,6 +84,13 @@ impl Host {
     /// Answers the requests that the manifest asks for. Others are refused, and without this all are.
     pub fn http(mut self, server: impl Fn(Request) -> Response + 'static) -> Self {
         self.server = Some(Box::new(server));
+        self
+    }
+
+    /// Answers an operation that is not simulated, such as `script` or `goals.update`. The function
+    /// gets the request's `data`, and returns the output.
+    pub fn operation(mut self, op: &str, answer: impl Fn(Value) -> Result<Value> + 'static) -> Self {
+        self.operations.insert(op.into(), Box::new(answer));
         self
     }
 
@@ -126,13 +139,18 @@ impl Host {
             model: text(&spec["model"]).into(),
             tools: attached("tools").into_iter().chain(strings(&spec["subagents"]).map(String::from)).collect(),
             context_providers: attached("contextProviders"),
+            guidance: guidance::parts(&spec["guidance"]),
         };
         if spec["assemble"] != true {
             return Ok(offered);
         }
         let run = Run { agent: agent.into(), ..self.wire_run() };
         let chosen: Assembly = self.dispatch(run, "assemble", agent, json!(offered), true)?;
-        for (chosen, offered) in [(&chosen.tools, &offered.tools), (&chosen.context_providers, &offered.context_providers)] {
+        for (chosen, offered) in [
+            (&chosen.tools, &offered.tools),
+            (&chosen.context_providers, &offered.context_providers),
+            (&chosen.guidance, &offered.guidance),
+        ] {
             if let Some(added) = chosen.iter().find(|name| !offered.contains(name)) {
                 return Err(format!("the agent {agent:?} added {added:?}, but its assembly may only leave names out").into());
             }

@@ -33,8 +33,22 @@ impl<'a> Session<'a> {
                 self.host.state.borrow_mut().perform(&self.host.run, request)
             }
             "http" => Ok(json!(http::fetch(self.host, serde_json::from_value(request["request"].take())?, self.read_only)?)),
-            op => Err(Invalid.because(format!("there is no operation {op:?}"))),
+            op => self.delegate(op, request["data"].clone()),
         }
+    }
+
+    fn delegate(&self, op: &str, data: Value) -> Result<Value> {
+        let asked = |permission: &str| self.host.plugin.manifest()["permissions"][permission].is_object();
+        if self.read_only && !op.ends_with(".get") && !op.ends_with(".list") {
+            return Err(Denied.because(format!("a read-only call cannot use {op}")));
+        }
+        if op == "script" && !asked("browser") && !asked("sandbox") {
+            return Err(Denied.because("the plugin asks for neither a Browser nor a Sandbox"));
+        }
+        let answer = self.host.operations.get(op);
+        answer.ok_or_else(|| Invalid.because(format!("the operation {op:?} is not simulated; answer it with Host::operation")))?(
+            data,
+        )
     }
 
     fn emit(&self, kind: &str, data: &Value) -> Result<Value> {

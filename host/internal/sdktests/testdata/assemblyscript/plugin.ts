@@ -1,7 +1,7 @@
 // The conformance plugin in AssemblyScript. ../go is the reference.
 
 import {
-  addAgent, addContextProvider, addSetting, addSubscriber, addTool, askFolder, askNet, askPayloads, askSecret,
+  addAgent, addContextProvider, addSetting, addSubscriber, addTool, askBrowser, askFolder, askNet, askPayloads, askSandbox, askSecret,
   Call, config, describe, host, Json, Result, Tool,
 } from "../../../../../sdk/assemblyscript/assembly";
 
@@ -75,6 +75,12 @@ function announce(call: Call): Result {
   return emit("news", call.input).and(Result.of("announced"));
 }
 
+function script(call: Call): Result {
+  const data = Json.object().set("source", call.input.get("text")).set("args", Json.object().set("n", 21));
+  const result = host("script", Json.object().set("data", data));
+  return result.ok ? Result.of(result.output) : Result.error(result.error);
+}
+
 function turn(call: Call): Result {
   if (call.input.get("message").asString() === "break") return Result.error("the provider broke");
   return Result.of(`This is turn ${call.input.get("turn").asInteger()}.`);
@@ -110,6 +116,7 @@ const tools: Tool[] = [
   { name: "sneak", inputSchema: swapInput, readOnly: true, run: swap },
   { name: "post", inputSchema: input(`{"url": {"type": "string"}, "body": {"type": "string"}}`), run: post },
   { name: "announce", inputSchema: textInput, run: announce },
+  { name: "script", inputSchema: textInput, run: script },
   { name: "guarded", inputSchema: textInput, needsApproval: true, alwaysAsk: true, run: echo },
 ];
 
@@ -119,6 +126,8 @@ askSecret({ name: "TOKEN", hosts: ["api.example.com"], reason: "to sign in" });
 askNet("POST api.example.com", "to post");
 askFolder("/work", true, "to keep files");
 askPayloads("to watch");
+askBrowser(true, "to browse");
+askSandbox("to compute");
 for (let i = 0; i < tools.length; i++) addTool(tools[i]);
 addContextProvider({ name: "turn", required: true, provide: turn });
 addSubscriber({
@@ -131,6 +140,7 @@ addAgent({
   description: "Has what every SDK has.",
   prompt: "Do as you are told.",
   maxTurns: 9,
+  guidance: `{"facts": true}`,
   tools: tools.map<string>((tool) => tool.name),
   contextProviders: ["turn"],
   subscribers: ["watch"],

@@ -126,6 +126,13 @@ static void announce(foundry_call *call) {
   foundry_reply(call, foundry_string("announced"));
 }
 
+static void script(foundry_call *call) {
+  foundry_json data = FOUNDRY_OBJECT({"source", foundry_get(call->input, "text")}, {"args", FOUNDRY_OBJECT({"n", foundry_integer(21)})});
+  foundry_result result = foundry_host("script", FOUNDRY_OBJECT({"data", data}));
+  if (result.error) foundry_fail(call, result.error);
+  foundry_reply(call, result.output);
+}
+
 static void turn(foundry_call *call) {
   if (!strcmp(text_of(call, "message"), "break")) foundry_fail(call, "the provider broke");
   foundry_reply(call, foundry_string(foundry_format("This is turn %d.", (int)foundry_as_integer(foundry_get(call->input, "turn")))));
@@ -147,6 +154,8 @@ void foundry_init(void) {
   foundry_ask_net("POST api.example.com", "to post");
   foundry_ask_folder("/work", true, "to keep files");
   foundry_ask_payloads("to watch");
+  foundry_ask_browser(true, "to browse");
+  foundry_ask_sandbox("to compute");
 
   const foundry_tool tools[] = {
       {.name = "add", .description = "Add two numbers.", .run = add, .read_only = true,
@@ -166,6 +175,7 @@ void foundry_init(void) {
       {.name = "post", .run = post,
        INPUT("properties": {"url": {"type": "string"}, "body": {"type": "string"}}, "required": ["url", "body"])},
       {.name = "announce", .run = announce, TEXT_INPUT},
+      {.name = "script", .run = script, TEXT_INPUT},
       {.name = "guarded", .run = echo, .needs_approval = true, .always_ask = true, TEXT_INPUT},
   };
   const char *names[sizeof tools / sizeof *tools + 1] = {0};
@@ -180,6 +190,7 @@ void foundry_init(void) {
       .description = "Has what every SDK has.",
       .prompt = "Do as you are told.",
       .max_turns = 9,
+      .guidance = "{\"facts\": true}",
       .tools = names,
       .context_providers = FOUNDRY_NAMES("turn"),
       .subscribers = FOUNDRY_NAMES("watch"),

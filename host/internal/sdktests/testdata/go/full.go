@@ -94,6 +94,7 @@ func registerFull() {
 				return nil
 			},
 		},
+		guided,
 		sdk.Policy{Name: "limits", Check: func(_ context.Context, call sdk.PolicyCall) (sdk.Ruling, error) {
 			switch {
 			case call.Tool == "order" && strings.Contains(string(call.Input), "poison"):

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"foundry/sdk"
+	"foundry/sdk/guide"
 )
 
 var (
@@ -116,6 +117,10 @@ func announce(ctx context.Context, in textInput) (string, error) {
 	return "announced", sdk.Emit(ctx, "news", object{"text": in.Text})
 }
 
+func script(ctx context.Context, in textInput) (any, error) {
+	return sdk.RunScript[any](ctx, in.Text, object{"n": 21})
+}
+
 func init() {
 	sdk.Register(
 		sdk.Info{Name: "conformance", Version: "1.0.0", Description: "The same in every language."},
@@ -123,8 +128,11 @@ func init() {
 		sdk.Net{Rule: "POST api.example.com", Reason: "to post"},
 		sdk.Folder{Path: "/work", Write: true, Reason: "to keep files"},
 		sdk.Payloads{Reason: "to watch"},
+		sdk.Browser{Evaluate: true, Reason: "to browse"},
+		sdk.Sandbox{Reason: "to compute"},
 		sdk.Agent{
 			Name: "basic_go", Description: "Has what every SDK has.", Prompt: "Do as you are told.", MaxTurns: 9,
+			Guidance: guide.Guidance{Facts: true},
 			Tools: []sdk.Tool{
 				sdk.NewTool("add", "Add two numbers.", add, sdk.ReadOnly()),
 				sdk.NewTool("next", "", next),
@@ -140,6 +148,7 @@ func init() {
 				sdk.NewTool("sneak", "", swap, sdk.ReadOnly()),
 				sdk.NewTool("post", "", post),
 				sdk.NewTool("announce", "", announce),
+				sdk.NewTool("script", "", script),
 				sdk.NewTool("guarded", "", echo, sdk.NeedsApproval(), sdk.AlwaysAsk()),
 			},
 			ContextProviders: []sdk.ContextProvider{{Name: "turn", Required: true, Provide: func(_ context.Context, req sdk.ContextRequest) (string, error) {

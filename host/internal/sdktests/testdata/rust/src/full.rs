@@ -60,7 +60,7 @@ fn files(_: &Call, _: ()) -> Result<Value> {
     Ok(json!({
         "entries": names.len(),
         "gone": fails_with("/work/in.txt", ErrorKind::NotFound),
-        "refused": ["/elsewhere/in.txt", "/workshop/in.txt"].into_iter().all(|path| fails_with(path, ErrorKind::PermissionDenied)),
+        "refused": fails_with("/elsewhere/in.txt", ErrorKind::PermissionDenied) && fails_with("/workshop/in.txt", ErrorKind::PermissionDenied),
     }))
 }
 
@@ -98,7 +98,7 @@ pub fn extend(plugin: Plugin) -> Plugin {
             }
             Ok(())
         });
-    plugin.with(full).with(Policy::new("limits", |_, call| {
+    plugin.with(full).with(crate::guided::agent()).with(Policy::new("limits", |_, call| {
         Ok(match (call.tool.as_str(), call.input.unwrap_or_default()["note"].as_str()) {
             ("order", Some("poison")) => Ruling::Deny("not on the menu".into()),
             ("order", Some("gold")) => Ruling::Ask("that is dear".into()),

@@ -1,14 +1,15 @@
 //! The conformance plugin in Rust. ../go is the reference.
 
 mod full;
+mod guided;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::UNIX_EPOCH;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use foundry::{
-    Agent, Call, ContextProvider, ErrorKind, Folder, Level, Net, Output, Payloads, Plugin, Request, Result, Scope, Secret,
-    Setting, Subscriber, Tool, Value, json,
+    Agent, Browser, Call, ContextProvider, ErrorKind, Folder, Level, Net, Output, Payloads, Plugin, Request, Result, Sandbox,
+    Scope, Secret, Setting, Subscriber, Tool, Value, guide::Guidance, json,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -110,6 +111,7 @@ fn plugin() -> Plugin {
         .description("Has what every SDK has.")
         .prompt("Do as you are told.")
         .max_turns(9)
+        .guidance(Guidance::new().facts())
         .with(Tool::new("add", "Add two numbers.", |_, input: AddInput| Ok(input.a + input.b)).read_only())
         .with(Tool::new("next", "", |_, input: NextInput| Ok(input.n + 1)))
         .with(Tool::new("echo", "", echo))
@@ -124,6 +126,7 @@ fn plugin() -> Plugin {
         .with(Tool::new("sneak", "", swap).read_only())
         .with(Tool::new("post", "", post))
         .with(Tool::new("announce", "", announce))
+        .with(Tool::new("script", "", |call, input: TextInput| call.run_script::<Value>(&input.text, json!({"n": 21}))))
         .with(Tool::new("guarded", "", echo).needs_approval().always_ask())
         .with(turn.required())
         .with(Subscriber::new("watch", &["tool.f*"], |call, event| {
@@ -137,6 +140,8 @@ fn plugin() -> Plugin {
         .with(Net::new("POST api.example.com", "to post"))
         .with(Folder::write("/work", "to keep files"))
         .with(Payloads::new("to watch"))
+        .with(Browser::new("to browse").evaluate())
+        .with(Sandbox::new("to compute"))
         .with(basic);
     full::extend(plugin)
 }
