@@ -41,7 +41,11 @@ func TestEachSDKWritesTheSameManifest(t *testing.T) {
 			want.Agents, want.Tools = want.Agents[:1], want.Tools[:len(want.Agents[0].Tools)]
 			want.Hooks, want.Skills, want.Policies = nil, nil, nil
 		}
-		sameJSON(t, encode(load(t, wasm).Manifest), strings.ReplaceAll(encode(want), "_go", "_"+language))
+		got := load(t, wasm).Manifest
+		for _, tools := range [][]api.Tool{got.Tools, want.Tools} { // each agent's own list keeps its order
+			slices.SortFunc(tools, func(a, b api.Tool) int { return strings.Compare(a.Name, b.Name) })
+		}
+		sameJSON(t, encode(got), strings.ReplaceAll(encode(want), "_go", "_"+language))
 	})
 }
 
@@ -60,12 +64,11 @@ func TestEachSDKConforms(t *testing.T) {
 			net = ["POST %s/open"]
 			secrets = { TOKEN = [%[1]q] }
 			config = { region = "süd" }
-			call_timeout = "2m"
-			load_timeout = "2m"`, address)))
+			browser = true`, address)))
 		for name, test := range map[string]func(*testing.T, *stage){
 			"text": testText, "numbers": testNumbers, "JSON": testJSON, "parts": testParts, "failures": testFailures,
 			"run": testRun, "time and randomness": testTimeAndRandomness, "state": testState, "events": testEvents,
-			"context": testContext, "approval": testApproval,
+			"context": testContext, "approval": testApproval, "script": testScript,
 			"HTTP": func(t *testing.T, s *stage) { testHTTP(t, s, mirror.URL) },
 		} {
 			s.request = host.Request{Agent: "basic_" + language, Message: "Go on."}
@@ -187,6 +190,13 @@ func testApproval(t *testing.T, s *stage) {
 	same(t, s.results(), "let through")
 }
 
+// These scripts open no page, so no browser is started.
+func testScript(t *testing.T, s *stage) {
+	got := s.do(t, call("script", object{"text": "({twice: args.n * 2})"}), call("script", object{"text": `throw new Error("no luck")`}))
+	sameJSON(t, got[0], `{"twice": 42}`)
+	contains(t, got[1], "no luck")
+}
+
 // bareHost serves a call that asks for no operation.
 type bareHost struct{ run.Host }
 
@@ -225,7 +235,7 @@ func TestOneAgentUsesToolsInFourLanguages(t *testing.T) {
 	config := fmt.Sprintf("[agents.polyglot]\nplugins = %s\n", encode(languages))
 	var calls []modeltest.Call
 	for i, language := range languages {
-		config += pluginTable(t, language, module(t, "testdata/"+language), fmt.Sprintf("prefix = %q\nload_timeout = \"2m\"", language+"_"))
+		config += pluginTable(t, language, module(t, "testdata/"+language), fmt.Sprintf("prefix = %q", language+"_"))
 		calls = append(calls, call(language+"_add", object{"a": 40, "b": i}))
 	}
 	s := newStage(t, "polyglot", config)

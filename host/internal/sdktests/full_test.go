@@ -15,10 +15,7 @@ import (
 func TestRustHasAllThatGoHas(t *testing.T) {
 	inEach(t, fullLanguages, func(t *testing.T, language string, wasm []byte) {
 		work := t.TempDir()
-		s := newStage(t, "full_"+language, pluginTable(t, "kit", wasm, fmt.Sprintf(`
-			write = { "/work" = %q }
-			call_timeout = "2m"
-			load_timeout = "2m"`, work)))
+		s := newStage(t, "full_"+language, pluginTable(t, "kit", wasm, fmt.Sprintf(`write = { "/work" = %q }`, work)))
 		for name, test := range map[string]func(*testing.T, *stage){
 			"assembly": testAssembly, "hooks and skills": testHooksAndSkills, "policy and approval": testPolicyAndApproval,
 			"subagent": func(t *testing.T, s *stage) {

@@ -122,6 +122,8 @@ func sameJSON(t *testing.T, got, want string) {
 	}
 }
 
+// pluginTable returns the config of a plugin, with limits on time that a starved machine meets.
 func pluginTable(t *testing.T, key string, wasm []byte, rest string) string {
-	return fmt.Sprintf("[plugins.%s]\nsource = %q\n%s\n", key, testenv.WriteFile(t, t.TempDir(), key+".wasm", wasm), rest)
+	return fmt.Sprintf("[plugins.%s]\nsource = %q\ncall_timeout = %q\nload_timeout = %[3]q\n%s\n",
+		key, testenv.WriteFile(t, t.TempDir(), key+".wasm", wasm), patience, rest)
 }

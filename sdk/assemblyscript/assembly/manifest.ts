@@ -160,7 +160,11 @@ export function askFolder(path: string, write: bool, reason: string): void {
 }
 
 export function askSecret(secret: Secret): void {
-  entry(permissions, "secrets").set("name", secret.name).set("hosts", secret.hosts).set("raw", secret.raw).set("reason", secret.reason);
+  entry(permissions, "secrets")
+    .set("name", secret.name)
+    .set("hosts", secret.hosts)
+    .set("raw", secret.raw)
+    .set("reason", secret.reason);
 }
 
 /** Asks that subscribers see the messages, inputs and outputs of other plugins. */

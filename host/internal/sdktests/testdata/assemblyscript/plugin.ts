@@ -1,8 +1,24 @@
 // The conformance plugin in AssemblyScript. ../go is the reference.
 
 import {
-  addAgent, addContextProvider, addSetting, addSubscriber, addTool, askBrowser, askFolder, askNet, askPayloads, askSandbox, askSecret,
-  Call, config, describe, host, Json, Result, Tool,
+  addAgent,
+  addContextProvider,
+  addSetting,
+  addSubscriber,
+  addTool,
+  askBrowser,
+  askFolder,
+  askNet,
+  askPayloads,
+  askSandbox,
+  askSecret,
+  Call,
+  config,
+  describe,
+  host,
+  Json,
+  Result,
+  Tool,
 } from "../../../../../sdk/assemblyscript/assembly";
 
 let calls = 0;
@@ -25,7 +41,9 @@ function reparse(call: Call): Result {
 
 function parts(_: Call): Result {
   const gif = Json.from("R0lGODlhAQABAAD/ADs=").asBytes();
-  return Result.of("A chart:").and(Result.of([true, false])).and(Result.image("image/gif", gif));
+  return Result.of("A chart:")
+    .and(Result.of([true, false]))
+    .and(Result.image("image/gif", gif));
 }
 
 function whoami(call: Call): Result {
@@ -37,7 +55,11 @@ function sample(_: Call): Result {
   const byte = new Uint8Array(1);
   crypto.getRandomValues(byte);
   const now = Date.parse(new Date(Date.now()).toISOString());
-  return Result.of(Json.object().set("seconds", now.getTime() / 1000).set("random", u32(Math.random() * u32.MAX_VALUE) ^ byte[0]));
+  return Result.of(
+    Json.object()
+      .set("seconds", now.getTime() / 1000)
+      .set("random", u32(Math.random() * u32.MAX_VALUE) ^ byte[0]),
+  );
 }
 
 function swap(call: Call): Result {
@@ -103,7 +125,11 @@ const tools: Tool[] = [
     readOnly: true,
     run: (call) => Result.of(call.input.get("a").asNumber() + call.input.get("b").asNumber()),
   },
-  { name: "next", inputSchema: input(`{"n": {"type": "integer"}}`), run: (call) => Result.of(call.input.get("n").asInteger() + 1) },
+  {
+    name: "next",
+    inputSchema: input(`{"n": {"type": "integer"}}`),
+    run: (call) => Result.of(call.input.get("n").asInteger() + 1),
+  },
   { name: "echo", inputSchema: textInput, run: echo },
   { name: "fail", inputSchema: textInput, run: (call) => Result.error(call.input.get("text").asString()) },
   { name: "crash", inputSchema: noInput, run: crash },
