@@ -20,5 +20,6 @@ rustfmt --check --edition 2024 --config max_width=100,use_small_heuristics=Defau
 clang --target=wasm32-wasi -std=c11 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror -fsyntax-only -Isdk/c sdk/c/template/agent.c
 
 # Biome cannot parse a decorator on a function, so biome.json leaves out the two files that have them.
+# It also turns off the rules that ask for what AssemblyScript lacks.
 cd sdk/assemblyscript
 ../../inspector/web/node_modules/.bin/biome ci --error-on-warnings

@@ -121,8 +121,7 @@ export class Json {
   /** Exact over all of i64. It drops a fraction, and stops at the type's limits. */
   asInteger(): i64 {
     const number = this.asNumber();
-    if (abs(number) < 1 || abs(number) > 9223372036854775808.0 || this.text.includes("e") || this.text.includes("E"))
-      return i64(number);
+    if (abs(number) < 1 || abs(number) > f64(i64.MAX_VALUE) || this.text.toLowerCase().includes("e")) return i64(number);
     const exact = i64.parse(this.text);
     // Just past a limit, the digits wrap round to the other sign.
     return exact < 0 === number < 0 ? exact : i64(number);

@@ -1,6 +1,6 @@
 //! Write Foundry agents and tools in Rust.
 //!
-//! A plugin is a `cdylib` for `wasm32-unknown-unknown` or `wasm32-wasip1` that
+//! A plugin is a `cdylib` for `wasm32-unknown-unknown` that
 //! gives [`export!`] a function which returns a [`Plugin`].
 //!
 //! ```

@@ -42,11 +42,13 @@ impl Plugin {
     /// # Panics
     ///
     /// If two different parts of one kind have the same name.
+    #[track_caller]
     pub fn with(mut self, part: impl Part) -> Self {
         self.add(part.into());
         self
     }
 
+    #[track_caller]
     fn add(&mut self, mut listing: Listing) {
         for part in std::mem::take(&mut listing.parts) {
             self.add(part);

@@ -16,6 +16,7 @@ impl Tool {
     /// # Panics
     ///
     /// If models would refuse the name, or the input is not a struct, a map or `()`.
+    #[track_caller]
     pub fn new<In, Out>(name: &str, description: &str, run: impl Fn(&Call, In) -> Result<Out> + 'static) -> Self
     where
         In: DeserializeOwned + JsonSchema,
@@ -29,6 +30,7 @@ impl Tool {
     /// # Panics
     ///
     /// If models would refuse the name, or the schema is not that of an object.
+    #[track_caller]
     pub fn raw<Out: IntoOutput>(
         name: &str,
         description: &str,
