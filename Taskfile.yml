@@ -16,6 +16,7 @@ tasks:
       - go build ./...
       - task: inspector:check
       - task: test
+      - task: sdk:check
       - task: lint
       - task: test:race
       - task: cross
@@ -33,7 +34,7 @@ tasks:
 
   test:race:
     desc: Run the host's tests with the race detector
-    cmd: go test -race $(go list ./host/... | grep -v browsertest)
+    cmd: go test -race $(go list ./host/... | grep -v -e browsertest -e sdktests)
 
   test:live:
     desc: Run the example against the model that FOUNDRY_MODEL names
@@ -77,6 +78,12 @@ tasks:
     cmds:
       - npm ci --prefix inspector/web --no-audit --no-fund
       - inspector/web/check.sh
+
+  sdk:check:
+    desc: Lint the Rust, C and AssemblyScript SDKs, and run the Rust tests (needs Rust with its wasm target, clang and Node)
+    cmds:
+      - npm ci --prefix inspector/web --no-audit --no-fund
+      - sdk/check.sh
 
   screenshot:
     desc: Make docs/inspector.png (needs Chromium)
