@@ -79,7 +79,8 @@ func TestAModalDialogComesFirst(t *testing.T) {
 }
 
 func TestAPageCannotChangeWhatTheHelpersSee(t *testing.T) {
-	p := visit(t, `<button onclick="this.textContent='Done'">Go</button><script>
+	p := visit(t, `<form><input type=hidden name=matches><input type=hidden name=childNodes><input type=hidden name=parentElement>
+		<button type=button onclick="this.textContent='Done'">Go</button></form><script>
 		Element.prototype.getBoundingClientRect = document.elementFromPoint = JSON.stringify = Array.prototype.map = () => { throw 1 }
 		</script>`)
 	p.click(Target{Ref: p.element("Go").Ref})

@@ -48,6 +48,7 @@ function guessLabel(el, role) {
   const fields = "input:not([type=hidden]),select,textarea,button";
   for (let at = el, level = 0; at && at !== document.body && level < 3; at = parentOf(at), level++) {
     for (let node = at[side]; node; node = node[side]) {
+      if (isMasked(node)) return "";
       const isElement = node.nodeType === Node.ELEMENT_NODE;
       if (isElement && (node.matches(fields) || node.querySelector(fields) || node.control || isControl(node))) return "";
       const text = squeeze(isElement ? textOf(node) : node.nodeType === Node.TEXT_NODE ? node.data : "");

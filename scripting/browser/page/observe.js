@@ -25,7 +25,7 @@ function isIcon(el, style) {
   );
 }
 
-const hasOwnText = (el) => [...childrenOf(el)].some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
+const hasOwnText = (el) => childrenOf(el).some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
 
 // offered returns what can be acted on, and the frames among it, in the page's order.
 function offered(root, all) {

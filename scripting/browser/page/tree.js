@@ -69,15 +69,31 @@ api.suspects = () => {
 
 const shadowOf = (el) => el.shadowRoot ?? closedRoots.get(el);
 
+// A form's fields hide its properties by their names, in every world. One that
+// has lost any that matter is passed over, as if its content stood in its place.
+const needed = `assignedSlot attributes checkVisibility childNodes classList closest firstChild firstElementChild getAttribute
+  getBoundingClientRect hasAttribute localName matches nextSibling nodeType parentElement previousSibling querySelector
+  querySelectorAll shadowRoot textContent`.split(/\s+/);
+const isMasked = (node) => node instanceof HTMLFormElement && needed.some((name) => Object.hasOwn(node, name));
+const native = (node, name) => Reflect.get(HTMLElement.prototype, name, node);
+
 function parentOf(node) {
-  const closed = node.parentNode && closedRoots.get(node.parentNode);
-  const slot = closed && [...closed.querySelectorAll("slot")].find((s) => s.assignedNodes().includes(node));
-  return node.assignedSlot ?? slot ?? node.parentElement ?? node.parentNode?.host ?? null;
+  const above = native(node, "parentNode");
+  const slots = closedRoots.get(above)?.querySelectorAll("slot") ?? [];
+  const slot = node instanceof HTMLFormElement ? native(node, "assignedSlot") : node.assignedSlot;
+  const parent = slot ?? [...slots].find((s) => s.assignedNodes().includes(node)) ?? (above instanceof ShadowRoot ? above.host : native(node, "parentElement"));
+  return isMasked(parent) ? parentOf(parent) : parent;
 }
 
 function childrenOf(el) {
-  if (el.localName === "slot" && el.assignedNodes?.().length) return el.assignedNodes();
-  return (shadowOf(el) ?? el).childNodes;
+  const slotted = el instanceof HTMLSlotElement && el.assignedNodes();
+  const nodes = slotted.length ? slotted : isMasked(el) ? native(el, "childNodes") : (shadowOf(el) ?? el).childNodes;
+  const children = [];
+  for (const node of nodes) {
+    if (isMasked(node)) children.push(...childrenOf(node));
+    else children.push(node);
+  }
+  return children;
 }
 
 function closest(el, test) {
