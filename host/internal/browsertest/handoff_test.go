@@ -43,7 +43,7 @@ func TestAPersonTakesOverABrowserAndHandsItBack(t *testing.T) {
 		case r.URL.Path == "/scrolled":
 			scrolled.Store(true)
 		case r.URL.Path == "/account":
-			_, _ = io.WriteString(w, `<!doctype html><title>Account</title><body style="font: 40px sans-serif; background: #e8f6ec">Balance: 1,204.50`)
+			_, _ = io.WriteString(w, `<!doctype html><title>Account</title><body style="font: 40px sans-serif; background: #e8f6ec"><p>Balance: 1,204.50<p>No new letters.`)
 		case r.FormValue("user") == "čaj" && r.FormValue("password") == "jk/c?n-Open 9":
 			http.Redirect(w, r, "/account", http.StatusSeeOther)
 		default:
@@ -56,11 +56,12 @@ browser.navigate({ sessionId, url: "` + bank.URL + `" })
 browser.screenshot({ sessionId })
 browser.handoff({ sessionId, reason: "Please sign in to the bank." })
 browser.screenshot({ sessionId })
+try { browser.handoff({ sessionId, reason: "Now pay the bill." }) } catch (refusal) {}
 browser.observe({ sessionId }).text`
 	s := newSite(t, scripter("execute_browser", script), fmt.Sprintf(`
 [browser]
 path = %q
-args = ["--no-sandbox"]
+args = ["--no-sandbox"] # as for the tests' own browser
 
 [agents.banker]
 prompt = "Read the balance."
@@ -89,7 +90,13 @@ net = [%q]
 	// The password holds the inspector's own shortcuts, and a slip that is taken back.
 	p.press("\tjk/c?n-Open 99\b\r")
 	p.see(".address", "/account")
+	_, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "Escape", Modifiers: 8})
+	check(t, err)
+	expect(p, "document.activeElement.tagName", "BODY")
 	p.click(".bar button", "Hand back")
+	p.see(".approval", "Now pay the bill.")
+	p.click(".approval a", "Take over")
+	p.click(".bar button", "Give up")
 
 	p.see(".assistant", "Balance: 1,204.50")
 	p.wait(`document.querySelectorAll(".messages .screenshot img").length === 2`)
@@ -102,6 +109,11 @@ net = [%q]
 	for _, row := range []string{"browser.open", "browser.navigate" + bank.URL, "browser.handoff", "browser.observe"} {
 		p.see(".row[aria-level='2']", row)
 	}
+	p.see(".row[aria-level='3']", "allowed by root")
+	p.click(".row.fault", "Now pay the bill.")
+	p.see(".detail .problem", "declined")
+	p.click(".row", "browser.observe")
+	p.wait(`[...document.querySelectorAll(".detail pre")].some((e) => /^Balance.*\n+No new letters/.test(e.textContent))`)
 	p.click(".row", "execute_browser")
 	p.see(".detail summary", "Screenshots (2)")
 	p.audit(axe, "browser-run")
@@ -112,6 +124,6 @@ net = [%q]
 	p.see(".detail h2", "browser.screenshot")
 	p.wait(`document.querySelector(".detail .screenshot img")?.naturalWidth > 100`)
 	p.click(".tabs a", "Events")
-	p.fill("input[type=search]", "n-Open")
+	p.fill("input[type=search]", "čaj")
 	p.see(".empty", "No event matches")
 }

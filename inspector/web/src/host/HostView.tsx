@@ -51,7 +51,7 @@ export function HostView() {
               {models.map((m) => (
                 <tr key={m.key}>
                   <td>
-                    {m.provider}/{m.model} {m.default && <span class="tag">default</span>}
+                    {[m.provider, m.model].filter(Boolean).join("/")} {m.default && <span class="tag">default</span>}
                   </td>
                   <td class="wide muted">{m.key ?? "–"}</td>
                   <td class="wide muted">{m.host ?? "–"}</td>

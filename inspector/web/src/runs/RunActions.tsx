@@ -7,7 +7,9 @@ import { href, navigate } from "../lib/router";
 import { overlay } from "../shell/overlay";
 import { Icon } from "../ui/Icon";
 
-export function RunActions({ run, action: { act, busy } }: { run: Run; action: ReturnType<typeof useAction> }) {
+type Props = { run: Run; served: boolean; action: ReturnType<typeof useAction> };
+
+export function RunActions({ run, served, action: { act, busy } }: Props) {
   const setup = useSetup(run).data;
   const call = setup?.call;
 
@@ -17,7 +19,7 @@ export function RunActions({ run, action: { act, busy } }: { run: Run; action: R
     navigate(href(["runs", (await send<Run>(href(["api", "calls"]), body)).id]));
   }
 
-  const spoken = !call && !run.parentRunId;
+  const spoken = served && !call && !run.parentRunId;
   return (
     <>
       {spoken && (
@@ -25,7 +27,7 @@ export function RunActions({ run, action: { act, busy } }: { run: Run; action: R
           <Icon name="chat" /> Open chat
         </a>
       )}
-      {(call ? can("admin") : spoken && !setup?.errand && can("run")) && (
+      {(call ? setup.plugin && can("admin") : spoken && !setup?.errand && can("run")) && (
         <button type="button" class="button" disabled={busy} onClick={() => act(again)}>
           <Icon name="again" /> Run again
         </button>

@@ -1,5 +1,5 @@
 import { eventOf } from "../api/feed";
-import { useRun } from "../api/routes";
+import { useAgents, useRun } from "../api/routes";
 import type { GuidanceData, Run } from "../api/types";
 import { useAction } from "../api/useAction";
 import { useFeed, useFold } from "../api/useFeed";
@@ -44,6 +44,8 @@ function RunPage({ run }: { run: Run }) {
   const feed = useFeed(run.id, root === run.id);
   const trace = useFold(feed, Trace.start, Trace.add);
   const approvals = usePending({ runId: root });
+  // A run of the command line may be of an agent that this server does not have.
+  const served = useAgents().data?.agents.some((agent) => agent.name === run.agent) ?? true;
   const action = useAction();
   const tab = useRoute().param("tab");
   const { assembled, guidance, outcome } = trace.progress(run.id);
@@ -61,7 +63,7 @@ function RunPage({ run }: { run: Run }) {
       title={line(run.message) || "Run"}
       up={up}
       badge={<Status status={run.status} />}
-      actions={<RunActions run={run} action={action} />}
+      actions={<RunActions run={run} served={served} action={action} />}
     >
       <Problem error={action.error ?? feed.error} />
       <Problem error={run.status === "failed" ? run.error : undefined}>
@@ -85,7 +87,7 @@ function RunPage({ run }: { run: Run }) {
         <Facts
           layout="strip"
           items={{
-            Agent: <a href={href(["agents", run.agent])}>{run.agent}</a>,
+            Agent: served ? <a href={href(["agents", run.agent])}>{run.agent}</a> : run.agent,
             Instance: run.instanceId !== run.agent && <Id value={run.instanceId} to={href(["instances", run.instanceId])} />,
             Owner: run.owner,
             Run: <Id value={run.id} />,

@@ -50,14 +50,16 @@ export function LiveView({ frame, remote }: { frame: Frame; remote: Remote }) {
   }
   function onKeyDown(e: KeyboardEvent) {
     const key = e.isComposing ? undefined : keyOf(e);
-    if (!key || key === "Shift+Escape") return;
+    if (!key) return;
     e.preventDefault();
-    remote.send({ type: "key", key });
+    if (key === "Shift+Escape") (e.currentTarget as HTMLElement).blur();
+    else remote.send({ type: "key", key });
   }
   function onText(e: Event) {
     const field = e.currentTarget as HTMLTextAreaElement;
     if ((e as InputEvent).isComposing || !field.value) return;
-    remote.send({ type: "text", text: field.value });
+    // The boxes of a one-time code often listen for keys, and text gives them none.
+    remote.send(/^[a-z\d]$/i.test(field.value) ? { type: "key", key: field.value } : { type: "text", text: field.value });
     field.value = "";
   }
   return (

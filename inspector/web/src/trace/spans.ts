@@ -45,6 +45,12 @@ type Progress = {
 
 const kinds: Record<string, IconName> = { http: "globe", grant: "denied", log: "log", plugin: "plugin", guidance: "goal" };
 
+/** A call, or the operation that its script is in. */
+function innermost(call: Span | undefined): Span | undefined {
+  const last = call?.children.at(-1);
+  return last?.kind === "script" && last.end === undefined ? last : call;
+}
+
 /** The spans of a run and its subagents, built an event at a time. */
 export class Trace {
   readonly roots: Span[] = [];
@@ -143,7 +149,7 @@ export class Trace {
         this.finish(run.assembly, e, "passed");
         // A subagent's approval is an event of the root run.
         const around = this.progress(subagentRunId ?? e.runId).open.at(-1) ?? this.parents.get(subagentRunId);
-        const span = this.begin(e, "shield", this.named.get(callId) ?? around);
+        const span = this.begin(e, "shield", innermost(this.named.get(callId)) ?? around);
         this.named.set(approvalId, span);
         this.waits.push(span);
         return;
@@ -190,7 +196,7 @@ export class Trace {
     // A fallback comes between two requests.
     const inRequest = e.category === "model" && e.type !== "model.fallback";
     const inCall = e.category === "plugin" || e.category === "guidance";
-    const inside = inRequest ? run.request : inCall ? run.open.at(-1) : this.named.get(e.ties.callId);
+    const inside = inRequest ? run.request : inCall ? run.open.at(-1) : innermost(this.named.get(e.ties.callId));
     if (e.type === "model.retry" && inside) inside.deltas = [];
     const span = this.begin(e, kinds[e.category] ?? "dot", inside);
     span.end = span.start;
