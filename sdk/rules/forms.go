@@ -21,7 +21,7 @@ type FormChange struct {
 	Answers []api.Answer `json:"answers,omitempty"`
 	// Forced completes the form, whatever is unanswered.
 	Forced bool `json:"forced,omitempty"`
-	// Status and Jump are as the change leaves them.
+	// Status and Jump are as the change leaves them. The status counts once the definition has changed.
 	Status api.FormStatus `json:"status"`
 	Jump   string         `json:"jump,omitempty"`
 }

@@ -99,7 +99,7 @@ func (s *State) Preparation(parts []string) *Preparation {
 		latest, wanted := f.latest(), false
 		for i, o := range p.Openings {
 			if f.position > s.considered[o.Target] && satisfies(latest, o.rule) && !slices.Contains(s.cited[o.Target], latest.ID) {
-				p.Openings[i].Facts, wanted = append(o.Facts, latest.ID), true
+				p.Openings[i].Facts, wanted = append(p.Openings[i].Facts, latest.ID), true
 			}
 		}
 		if !wanted {

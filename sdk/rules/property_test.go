@@ -133,7 +133,8 @@ func (w *walker) update() {
 }
 
 func (w *walker) revise() {
-	goals := append(declaration().Programs[0].Goals, api.Goal{Key: "more", Title: marker, Items: []api.GoalItem{{Key: "extra", Title: marker}}})
+	goals := declaration().Programs[0].Goals
+	goals = append(goals, api.Goal{Key: "more", Title: marker, Items: []api.GoalItem{{Key: "extra", Title: marker}}})
 	if w.IntN(3) == 0 { // an item moves to another goal
 		goals[3].Items, goals[1].Items = append(goals[3].Items, goals[1].Items[0]), goals[1].Items[1:]
 	}
@@ -184,7 +185,7 @@ func (w *walker) verify() {
 }
 
 func (w *walker) answer() api.Answer {
-	a := api.Answer{Field: pick(w, "name", "name", "age", "age", "guardian", "city", "city", "budget", "nmae")}
+	a := api.Answer{Field: pick(w, "name", "name", "age", "age", "guardian", "city", "city", "budget", "unknown")}
 	if a.Value = json.RawMessage(text(fmt.Sprint(marker, w.IntN(3)))); (a.Field == "age" || a.Field == "budget") != (w.IntN(12) == 0) {
 		a.Value = json.RawMessage(text(pick(w, 9, 40, 40)))
 	}

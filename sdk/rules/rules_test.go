@@ -175,6 +175,19 @@ func TestANewVersionMakesAFormStaleAndKeepsTheAnswersThatFit(t *testing.T) {
 	same(t, "a form that was complete", old.reread(next).form().Status, api.FormComplete)
 }
 
+func TestAFormThatIsOvertakenBeforeItsLastHookStillGetsIt(t *testing.T) {
+	old := newBook(t)
+	old.act(api.ActionStart, "city", "Oslo")
+	old.callHooks(nil)
+	same(t, "the status", old.act(api.ActionAnswer, "name", "Ada", "age", 30).Status, api.FormComplete)
+	next := declaration()
+	next.Forms[0].Version = 2
+	b := old.reread(next)
+	same(t, "the old version's hooks", []any{b.callHooks(nil), b.form().Status}, []any{"field.filled name; step.completed who", api.FormStale})
+	b.act(api.ActionStart)
+	holds(t, b.callHooks(nil), "form.completed")
+}
+
 func TestVerifyingLeavesAClaimAndCorrectingSendsItToReview(t *testing.T) {
 	b := newBook(t)
 	first := b.must(api.ByModel, api.OpFactsRecord, `{"text":"Ada.","operationId":"once"}`)

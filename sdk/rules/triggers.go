@@ -110,6 +110,10 @@ func (r raising) formHooks() {
 		r.observeForm(v)
 	}
 	change.Status = v.status()
+	// Until its last hook is owed, a form that a new version overtakes must go stale, or that hook would never be.
+	if change.Status == api.FormComplete && !v.outdated() && v.def.OnComplete && r.met[hookID{api.HookFormCompleted, v.name, ""}] == "" {
+		change.Status = api.FormActive
+	}
 	v.form.status, v.jump = change.Status, change.Jump
 }
 

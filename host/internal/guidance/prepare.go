@@ -25,16 +25,14 @@ func (k *keeper) prepare(ctx context.Context) error {
 	if err == nil {
 		proposals, err = rules.ReadProposals(reply)
 	}
-	switch {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case err != nil:
-		k.unprepared = p.Through
-		k.rt.Note(event.New(event.ModelWarning, event.Model{Turn: k.rt.Turn(), Purpose: purpose, Message: "preparation was skipped: " + err.Error()}))
-		return nil
+	if err == nil {
+		return k.change(ctx, func() error {
+			k.book.Propose(k.callBy(api.ByPreparer, ""), p, proposals)
+			return nil
+		})
 	}
-	return k.change(ctx, func() error {
-		k.book.Propose(k.callBy(api.ByPreparer, ""), p, proposals)
-		return nil
-	})
+	if k.unprepared = p.Through; ctx.Err() == nil {
+		k.rt.Note(event.New(event.ModelWarning, event.Model{Turn: k.rt.Turn(), Purpose: purpose, Message: "preparation was skipped: " + err.Error()}))
+	}
+	return context.Cause(ctx)
 }
