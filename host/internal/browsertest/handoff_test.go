@@ -17,7 +17,7 @@ import (
 // bankPage has its fields at known places, so that a test can aim at them through the live view.
 const bankPage = `<!doctype html><meta charset="utf-8"><title>Sign in</title>
 <style>body { margin: 0; height: 2000px; font: 20px sans-serif; background: #eef3f8 } form > * { position: fixed; left: 100px; width: 300px; height: 40px; font: inherit }</style>
-<script>onscroll = () => fetch("/scrolled")</script>
+<script>onscrollend = () => fetch("/scrolled?y=" + scrollY)</script>
 <form method="post"><h1 style="top: 10px">Harbour Bank</h1>
 <input name="user" aria-label="User" placeholder="User" style="top: 100px">
 <input name="password" aria-label="Password" placeholder="Password" type="password" style="top: 160px">
@@ -41,7 +41,7 @@ func TestAPersonTakesOverABrowserAndHandsItBack(t *testing.T) {
 	bank := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path == "/scrolled":
-			scrolled.Store(true)
+			scrolled.Store(r.FormValue("y") != "0")
 		case r.URL.Path == "/account":
 			_, _ = io.WriteString(w, `<!doctype html><title>Account</title><body style="font: 40px sans-serif; background: #e8f6ec"><p>Balance: 1,204.50<p>No new letters.`)
 		case r.FormValue("user") == "čaj" && r.FormValue("password") == "jk/c?n-Open 9":
@@ -82,7 +82,14 @@ net = [%q]
 	p.wait(`document.querySelector(".live-view img")?.naturalWidth > 100`)
 	p.mouseAt(600, 300, "mouseWheel")
 	if !until(scrolled.Load) {
-		t.Fatal("the page was never scrolled")
+		t.Fatal("the wheel never scrolled the page")
+	}
+	for i, kind := range []input.DispatchTouchEventType{"touchStart", "touchMove", "touchMove", "touchEnd"} {
+		_, err := chromedp.Call(p.ctx, input.DispatchTouchEvent, input.DispatchTouchEventParams{Type: kind, TouchPoints: []*input.TouchPoint{{X: 900, Y: float64(300 + 100*i)}}})
+		check(t, err)
+	}
+	if !until(func() bool { return !scrolled.Load() }) {
+		t.Fatal("a swipe never scrolled it back")
 	}
 	p.mouseAt(200, 120, "mousePressed", "mouseReleased")
 	p.fill(".live-view textarea", "čaj")
