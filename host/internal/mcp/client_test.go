@@ -1,10 +1,12 @@
 package mcp_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -35,6 +37,15 @@ func TestMain(m *testing.M) {
 	}
 }
 
+// padding is more than a reader with a usual bound takes.
+const padding = 1<<20 + 1
+
+func flood(w io.Writer) {
+	for piece, err := bytes.Repeat([]byte("x"), 1<<20), error(nil); err == nil; {
+		_, err = w.Write(piece)
+	}
+}
+
 func newServer(calls *atomic.Int64) *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: "test"}, &sdk.ServerOptions{PageSize: 2})
 	add := func(name string, f func(ctx context.Context, input json.RawMessage) *sdk.CallToolResult) {
@@ -50,11 +61,8 @@ func newServer(calls *atomic.Int64) *sdk.Server {
 	add("mirror", func(_ context.Context, input json.RawMessage) *sdk.CallToolResult {
 		return &sdk.CallToolResult{StructuredContent: input}
 	})
-	add("pad", func(_ context.Context, input json.RawMessage) *sdk.CallToolResult {
-		var in struct{ MiB int }
-		_ = json.Unmarshal(input, &in)
-		return text(strings.Repeat("x", in.MiB<<20))
-	})
+	add("pad", func(context.Context, json.RawMessage) *sdk.CallToolResult { return text(strings.Repeat("x", padding)) })
+	add("flood", func(context.Context, json.RawMessage) *sdk.CallToolResult { flood(os.Stdout); return nil })
 	add("environment", func(context.Context, json.RawMessage) *sdk.CallToolResult {
 		return text(strings.Join(os.Environ(), " "))
 	})
@@ -107,8 +115,8 @@ func TestANoisyProgramIsUnderstoodAndItsHintsAreDropped(t *testing.T) {
 	t.Parallel()
 	c := newClient(t, self("server"))
 	tools, err := c.Tools(t.Context())
-	if err != nil || len(tools) != 5 {
-		t.Fatalf("want the five tools of three pages, got %v, %v", tools, err)
+	if err != nil || len(tools) != 6 {
+		t.Fatalf("want the six tools of three pages, got %v, %v", tools, err)
 	}
 	for _, tool := range tools {
 		if tool.ReadOnly || tool.Idempotent {
@@ -116,7 +124,7 @@ func TestANoisyProgramIsUnderstoodAndItsHintsAreDropped(t *testing.T) {
 		}
 	}
 	contains(t, call(t, c, "mirror", `{"id":9007199254740993}`), `{"id":9007199254740993}`)
-	if got := len(call(t, c, "pad", `{"MiB":3}`)); got != 3<<20 {
+	if got := len(call(t, c, "pad", "")); got != padding {
 		t.Errorf("got %d bytes of a long result", got)
 	}
 	if got := call(t, c, "environment", ""); !strings.Contains(got, "BE=server") || strings.Contains(got, "PATH=") {
@@ -130,7 +138,7 @@ func TestAProgramThatDiesIsStartedAgainAndItsCallIsNotRepeated(t *testing.T) {
 	c := newClient(t, self("server"))
 	contains(t, call(t, c, "exit", ""), "crash: ", "outcome unknown", "exit status 9")
 	contains(t, call(t, c, "mirror", `{"a":1}`), `{"a":1}`)
-	contains(t, call(t, c, "pad", `{"MiB":33}`), "crash: ", "larger than 32 MiB")
+	contains(t, call(t, c, "flood", ""), "crash: ", "larger than 32 MiB")
 	contains(t, call(t, c, "mirror", `{"a":2}`), `{"a":2}`)
 }
 
@@ -144,8 +152,9 @@ func TestAProgramThatCannotStartSaysWhy(t *testing.T) {
 // site serves over HTTP to those who have its token.
 type site struct {
 	*httptest.Server
-	handler atomic.Pointer[sdk.StreamableHTTPHandler]
-	calls   atomic.Int64
+	handler  atomic.Pointer[sdk.StreamableHTTPHandler]
+	calls    atomic.Int64
+	flooding atomic.Bool
 }
 
 func newSite(t *testing.T, options sdk.StreamableHTTPOptions) *site {
@@ -155,6 +164,9 @@ func newSite(t *testing.T, options sdk.StreamableHTTPOptions) *site {
 		switch {
 		case r.Header.Get("Authorization") != "Bearer open":
 			w.WriteHeader(http.StatusUnauthorized)
+		case s.flooding.Swap(false):
+			w.Header().Set("Content-Type", "application/json")
+			flood(w)
 		case r.URL.Path == "/moved":
 			http.Redirect(w, r, r.URL.Query().Get("to"), http.StatusTemporaryRedirect)
 		case r.URL.Path != "/":
@@ -187,7 +199,8 @@ func TestAForgottenSessionIsBegunAgainAndTheCallRunsOnce(t *testing.T) {
 	if s.calls.Load() != 2 {
 		t.Errorf("two calls ran %d times", s.calls.Load())
 	}
-	contains(t, call(t, c, "pad", `{"MiB":33}`), "crash: ", "larger than 32 MiB")
+	s.flooding.Store(true)
+	contains(t, call(t, c, "mirror", ""), "crash: ", "larger than 32 MiB")
 	s.Close()
 	contains(t, call(t, c, "mirror", ""), "cannot be reached", "check url")
 }
