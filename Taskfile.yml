@@ -33,8 +33,8 @@ tasks:
       - go test ./host/cmd/foundry -run 'OfficialClient|Everything|NoServerBehind'
 
   test:race:
-    desc: Run the host's tests with the race detector
-    cmd: go test -race $(go list ./host/... | grep -v -e browsertest -e sdktests)
+    desc: Run the tests of concurrent code with the race detector
+    cmd: .ci/race
 
   test:live:
     desc: Run the example against the model that FOUNDRY_MODEL names
@@ -92,15 +92,13 @@ tasks:
   lint:
     desc: Lint the code, natively and as wasm
     cmds:
-      - GOBIN="{{.ROOT_DIR}}/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+      - GOBIN="{{.ROOT_DIR}}/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
       - bin/golangci-lint run --build-tags live ./...
       - GOOS=wasip1 GOARCH=wasm bin/golangci-lint run ./sdk/... ./plugins/... ./examples/support/...
 
   cross:
     desc: Build for macOS and Windows
-    cmds:
-      - CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
-      - CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./...
+    cmd: .ci/cross
 
   generated:
     desc: Fail if a generated file is stale
