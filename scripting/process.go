@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -57,15 +58,18 @@ func startProcess(memoryBytes int64) (*process, error) {
 	return p, nil
 }
 
+// memoryComplaints are the last words of the Go runtime, the C library and the race detector at the cap.
+var memoryComplaints = []string{outOfMemory, "cannot allocate memory", "makeslice", "pthread_create failed", "failed to allocate", "address space collisions"}
+
 // obituary ends a child that has stopped answering, and says why it did.
 func (p *process) obituary(memoryBytes int64) string {
 	p.kill()
 	text := string(p.stderr)
 	says := func(words string) bool { return strings.Contains(text, words) }
 	switch {
-	case says("stack overflow"), says("stack exceeds"):
+	case says("stack exceeds"):
 		return tooDeep
-	case says(outOfMemory), says("cannot allocate memory"), says("failed to allocate"), says("pthread_create failed"), says("out of range") && says("makeslice"):
+	case slices.ContainsFunc(memoryComplaints, says):
 		return fmt.Sprintf("the script needed more than %d MiB of memory", memoryBytes>>20)
 	}
 	if first, _, _ := strings.Cut(strings.TrimSpace(text), "\n"); first != "" {

@@ -32,6 +32,9 @@ func start(t testing.TB, limits scripting.Limits) *scripting.Interpreter {
 // patient has no time limit that a starved machine could reach.
 var patient = scripting.Limits{Compute: 5 * time.Minute}
 
+// roomy also leaves space for the race detector, whose memory counts against the cap.
+var roomy = scripting.Limits{Compute: patient.Compute, MemoryBytes: 2 << 30}
+
 func wantValue(t *testing.T, in *scripting.Interpreter, source, want string) {
 	t.Helper()
 	if value, err := in.Run(t.Context(), scripting.Script{Source: source, Functions: table}); err != nil || string(value) != want {
@@ -39,7 +42,7 @@ func wantValue(t *testing.T, in *scripting.Interpreter, source, want string) {
 	}
 }
 
-func wantFailure(t *testing.T, in *scripting.Interpreter, source, want string) *scripting.Error {
+func wantFailure(t *testing.T, in *scripting.Interpreter, source, want string) (killed bool) {
 	t.Helper()
 	value, err := in.Run(t.Context(), scripting.Script{Source: source, Functions: table})
 	failure, ok := errors.AsType[*scripting.Error](err)
@@ -49,7 +52,7 @@ func wantFailure(t *testing.T, in *scripting.Interpreter, source, want string) *
 	if !strings.Contains(failure.Error(), want) {
 		t.Errorf("%s\nfailed with %q; want %q", source, failure, want)
 	}
-	return failure
+	return failure.Killed
 }
 
 func TestTheLastExpressionIsTheValue(t *testing.T) {
@@ -97,7 +100,7 @@ func TestVariablesLastAndMayBeDeclaredAgain(t *testing.T) {
 }
 
 func TestAFailureGivesItsLine(t *testing.T) {
-	in := start(t, patient)
+	in := start(t, roomy)
 	for source, want := range map[string]string{
 		"1\ntest.fail()\n3":                          "line 2: test.fail: no luck",
 		"await 1\n\nawait test.fail()":               "line 3: test.fail: no luck",
@@ -118,7 +121,7 @@ func TestAFailureGivesItsLine(t *testing.T) {
 		"test.echo({a: 'x'.repeat(17 << 20)})":       "argument is over 16 MiB",
 		strings.Repeat(" ", 1<<20+1):                 "over 1 MiB",
 	} {
-		if failure := wantFailure(t, in, source, want); failure.Killed {
+		if wantFailure(t, in, source, want) {
 			t.Errorf("%.100s\nkilled the child", source)
 		}
 	}
@@ -133,9 +136,9 @@ func TestARunawayScriptIsOnlyAnError(t *testing.T) {
 	}{
 		{`'x'.repeat(1<<30)`, memory, patient},
 		{`new Uint8Array(1<<30).fill(1)`, memory, patient},
-		{`const all = []; for (;;) all.push('x'.repeat(1<<20))`, memory, patient},
-		{`JSON.parse('['.repeat(1e7))`, deep, patient},
-		{`const a = []; a.push(a); a.flat(Infinity)`, deep, patient},
+		{`const all = []; for (;;) all.push(new Uint8Array(1<<20))`, memory, patient},
+		{`JSON.parse('['.repeat(1e7))`, deep, roomy},
+		{`const a = []; a.push(a); a.flat(Infinity)`, deep, roomy},
 		{`/^(a+)+(?=b)$/.test('a'.repeat(100))`, slow, hasty},
 		{`Array.prototype.indexOf.call({length: 2**50}, 1)`, slow, hasty},
 		{`7n**100000000n`, slow, hasty},
@@ -164,7 +167,7 @@ func TestNestedQuantifiersEnd(t *testing.T) {
 }
 
 func TestGarbageDoesNotCountAgainstTheCap(t *testing.T) {
-	wantValue(t, start(t, patient), `let n = 0; for (let i = 0; i < 100; i++) n += 'x'.repeat(4 << 20).length; n >> 20`, `400`)
+	wantValue(t, start(t, scripting.Limits{Compute: patient.Compute, MemoryBytes: 1 << 30}), `let n = 0; for (let i = 0; i < 400; i++) n += new Uint8Array(4 << 20).length; n >> 20`, `1600`)
 }
 
 func TestTheContextEndsAScript(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"foundry/host/internal/testenv"
 )
 
 func TestAScriptsProcessHasNoEnvironmentAndDiesWithFoundry(t *testing.T) {
@@ -56,4 +58,22 @@ func TestATerminalAsksAboutABrowserAndAboutACallInAScript(t *testing.T) {
 	c.exits(0)
 
 	equal(t, "the result", texts(lastRequest(t, model), "tool"), []string{`["object","payment 1 went to ann"]`})
+}
+
+func TestDeletingAConversationRemovesItsWorkspace(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "bwrap")
+	p := newProject(t)
+	p.configure("[agents.a]\nsandbox = true")
+	p.script(calls(runsScript("execute_sandbox", `sandbox.writeFile({id: sandbox.create({}).id, path: "note", content: "private"})`)), says("Done."))
+	notes := func() int {
+		found, _ := filepath.Glob(p.path(".foundry/workspaces/*/*/sandboxes/main/note"))
+		return len(found)
+	}
+	s := p.startServer("dev")
+
+	s.chat("c", "Go.")
+	equal(t, "the files after the run", notes(), 1)
+	s.expect(204, "DELETE /api/conversations/c", "")
+	equal(t, "the files after the deletion", notes(), 0)
 }

@@ -134,7 +134,7 @@ func (f *File) checkScripts() error {
 		}
 	}
 	for name, p := range Sorted(f.Plugins) {
-		if key, err := p.ScriptGrants.check(); err != nil {
+		if key, err := p.check(); err != nil {
 			return f.Errorf([]string{"plugins", name, key}, "%w", err)
 		}
 	}
