@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"foundry/host/internal/event"
 	"foundry/host/internal/ids"
@@ -95,7 +96,8 @@ type Request struct {
 	parent *Run
 }
 
-var conversationID = regexp.MustCompile(`^[\pL\pN][\pL\pN_.:@-]{0,127}$`)
+// A counted repeat of these classes would take 5 MB to compile, at every start.
+var conversationID = regexp.MustCompile(`^[\pL\pN][\pL\pN_.:@-]*$`)
 
 // Submit makes a run durable, as queued. It does not start it.
 func (e *Engine) Submit(ctx context.Context, agent *Agent, req Request) (Run, error) {
@@ -155,7 +157,7 @@ func (req Request) check() error {
 		return Invalidf("the message is empty; say what the agent should do")
 	case len(text) > MaxMessageBytes:
 		return Invalidf("the message is larger than %d MiB; give the agent a folder to read instead", MaxMessageBytes>>20)
-	case req.ConversationID != "" && !conversationID.MatchString(req.ConversationID):
+	case req.ConversationID != "" && !conversationID.MatchString(req.ConversationID) || utf8.RuneCountInString(req.ConversationID) > 128:
 		return Invalidf("a conversation's id is up to 128 letters, digits and _.:@- and begins with a letter or a digit")
 	case len(req.Owner) > maxNameBytes || len(req.IdempotencyKey) > maxNameBytes:
 		return Invalidf("an owner or an idempotency key is at most %d bytes", maxNameBytes)
