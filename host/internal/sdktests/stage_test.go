@@ -97,16 +97,14 @@ func (s *stage) do(t *testing.T, calls ...modeltest.Call) []string {
 	return results
 }
 
-func (s *stage) allow(t *testing.T, run host.Result) host.Result {
+func (s *stage) allow(t *testing.T, run host.Result) {
 	t.Helper()
 	if run.ApprovalID == "" {
 		t.Fatalf("the run did not wait for approval: %+v", run)
 	}
-	run, err := s.Decide(t.Context(), run.ApprovalID, host.Decision{Allow: true})
-	if err != nil {
+	if _, err := s.Decide(t.Context(), run.ApprovalID, host.Decision{Allow: true}); err != nil {
 		t.Fatal(err)
 	}
-	return run
 }
 
 func (s *stage) lastRequest() modeltest.Request {
