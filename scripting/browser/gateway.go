@@ -19,6 +19,8 @@ import (
 const (
 	connectTimeout = 30 * time.Second
 	keptFailures   = 64
+	// nowhere is where the browser is told that its maker's account service is.
+	nowhere = "foundry.invalid"
 )
 
 // gateway is the proxy that is the browser's only way out. It sits below the pages, so redirects,
@@ -83,7 +85,7 @@ func (p *gateway) flags() []string {
 		"--proxy-server=http://" + p.listener.Addr().String(),
 		"--proxy-bypass-list=<-loopback>",
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-		"--disable-quic",
+		"--disable-quic", "--gaia-url=https://" + nowhere,
 		"--webrtc-ip-handling-policy=disable_non_proxied_udp", "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 		"--ignore-certificate-errors-spki-list=" + p.certificate.pin,
 	}
@@ -111,8 +113,8 @@ func (p *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // isHousekeeping reports whether the browser makes a request for itself, and
 // not for a page. No flag stops them all, and nobody should be asked to grant them.
 func isHousekeeping(r *http.Request) bool {
-	return r.Header.Get("Sec-Fetch-Site") == "none" && r.Header.Get("Sec-Fetch-Mode") == "no-cors" &&
-		r.Header.Get("Sec-Fetch-Dest") == "empty"
+	return r.URL.Hostname() == nowhere ||
+		r.Header.Get("Sec-Fetch-Site") == "none" && r.Header.Get("Sec-Fetch-Mode") == "no-cors" && r.Header.Get("Sec-Fetch-Dest") == "empty"
 }
 
 // fail answers with no body, which the browser takes for a failure to load.
@@ -130,7 +132,7 @@ func (p *gateway) fail(w http.ResponseWriter, r *http.Request, status int, err e
 func (p *gateway) explain(address string, since time.Time) error {
 	u, err := url.Parse(address)
 	if p == nil || err != nil {
-		return nil //nolint:nilerr // the proxy has seen no such URL
+		return nil
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -32,7 +32,7 @@ var baseFlags = []string{
 	"--disable-features=" + strings.Join([]string{
 		"AutofillServerCommunication", "DialMediaRouteProvider", "GlobalMediaControls", "HttpsUpgrades",
 		"HttpsFirstBalancedModeAutoEnable", "LensOverlay", "MediaRouter", "NetworkTimeServiceQuerying", "OptimizationHints",
-		"PaintHolding", "Prerender2", "Translate",
+		"PaintHolding", "Prerender2", "RenderDocument", "Translate",
 		// Parts of its own window, which cost a process even where there is none.
 		"InitialWebUI", "PreloadTopChromeWebUI", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "WebUIOmniboxPopup", "WebUIReloadButton",
 	}, ","),

@@ -65,7 +65,7 @@ func (s *Session) Watch(ctx context.Context, show func(Frame)) error {
 			return current != nil && (current != watched || painting != nil)
 		})
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // that is how a view ends
+			return nil // that is how a view ends
 		} else if err != nil {
 			return err
 		}

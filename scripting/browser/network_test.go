@@ -154,3 +154,32 @@ func TestAnUpstreamProxyCarriesOnlyWhatIsGranted(t *testing.T) {
 	_, err = startGateway(config)
 	failsWith(t, err, "must be a URL such as")
 }
+
+func TestASOCKSProxyIsGivenTheName(t *testing.T) {
+	serve("/far", "")
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	config, asked := testConfig(), make(chan string, 1)
+	dial := config.Dial
+	go func() {
+		near, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		greeting, request := make([]byte, 3), make([]byte, 5+len("site.test")+2)
+		_, _ = io.ReadFull(near, greeting)
+		_, _ = near.Write([]byte{5, 0})
+		_, _ = io.ReadFull(near, request)
+		asked <- string(request[5:])
+		_, _ = near.Write([]byte{5, 0, 0, 1, 0, 0, 0, 0, 0, 0})
+		far, _ := dial(t.Context(), "site.test:80")
+		proxy.Join(t.Context(), near, far)
+	}()
+	config.Proxy = "socks5://" + listener.Addr().String()
+	g, err := startGateway(config)
+	must(t, err)
+	defer g.close()
+	equal(t, through(t, g, "http://site.test/far"), http.StatusOK)
+	equal(t, <-asked, "site.test\x00\x50")
+}

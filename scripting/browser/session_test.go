@@ -69,6 +69,10 @@ func TestAProfileKeepsASignInAndHasOneUser(t *testing.T) {
 	tabs, err := second.Tabs(t.Context())
 	must(t, err)
 	equal(t, len(tabs), 1)
+	attended := make(chan error)
+	go func() { attended <- second.Attend(t.Context()) }()
+	locked(second.Session, func() *tab { return second.current }).send("Page.close", nil)
+	must(t, <-attended)
 	equal(t, visit(t, "").goTo("http://profile.test/account").Title, "[]")
 }
 

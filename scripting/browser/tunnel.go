@@ -62,7 +62,7 @@ func newCertificate() (certificate, error) {
 		return certificate{}, err
 	}
 	template := &x509.Certificate{
-		DNSNames: []string{"foundry.invalid"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
+		DNSNames: []string{nowhere}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
 	}
 	template.Subject.CommonName = "Foundry's proxy"
 	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
