@@ -63,7 +63,10 @@ func TestNewProjectBuildsRunsAndReloads(t *testing.T) {
 			c.needs(p)
 			p.run("new", "Fresh "+language, "--lang", language).exits(0).prints("cd 'Fresh " + language).hides("needs")
 			p.dir = p.path("Fresh " + language)
-			p.run("build", "-o", "../out/agent.wasm").exits(0).prints("agent.wasm", "sha256")
+			// A cold build, or one that waits for another test's lock on Cargo's folder, may outlast patience.
+			first := exec.CommandContext(t.Context(), binary, "build", "-o", "../out/agent.wasm")
+			first.Dir, first.Env = p.dir, p.command().Env
+			launch(t, first).wait().exits(0).prints("agent.wasm", "sha256")
 			p.run("check", "--strict", "../out/agent.wasm").exits(0).prints("Passed")
 			p.run("run", "-p", "add a=2 b=3").answers("add returned: 5").hides("Building")
 
@@ -175,6 +178,10 @@ func TestBuildWritesOnlyAPluginAndOnlyOverAModule(t *testing.T) {
 	p.write("plain/plain.c", `__attribute__((export_name("f"))) void f(void) {}`)
 	p.run("build", "plain").exits(2).notes("not a plugin")
 	p.lacksFile("plain.wasm")
+
+	p.run("new", "fetch", "--lang", "c").exits(0)
+	p.run("build", "fetch").exits(0).hides("first-party")
+	p.run("call", "fetch.wasm", "add", `{"a":1,"b":2}`).answers("3")
 
 	p.run("new", "sums", "--lang", "c").exits(0)
 	p.run("build", "sums", "-o", "sums/agent.c").exits(2).notes("does not end in .wasm")

@@ -14,6 +14,10 @@ import (
 // use (call $say N) to output the Nth text, and (call $ask N) to send it to the host.
 func speaker(t *testing.T, manifest, code string, texts ...string) string {
 	t.Helper()
+	return string(testenv.WAT(t, speakerText(manifest, code, texts...)))
+}
+
+func speakerText(manifest, code string, texts ...string) string {
 	var data strings.Builder
 	for i, text := range append([]string{manifest}, texts...) {
 		fmt.Fprintf(&data, `(data (i32.const %d) "`, i<<12)
@@ -22,14 +26,14 @@ func speaker(t *testing.T, manifest, code string, texts ...string) string {
 		}
 		data.WriteString("\")\n")
 	}
-	return string(testenv.WAT(t, `(module
+	return `(module
 		(import "extism:host/env" "alloc" (func $alloc (param i64) (result i64)))
 		(import "extism:host/env" "length" (func $length (param i64) (result i64)))
 		(import "extism:host/env" "store_u8" (func $store (param i64 i32)))
 		(import "extism:host/env" "input_load_u8" (func $input (param i64) (result i32)))
 		(import "extism:host/env" "output_set" (func $output (param i64 i64)))
 		(import "foundry:host/v1" "call" (func $host (param i64) (result i64)))
-		(memory 1)`+data.String()+`
+		(memory 1)` + data.String() + `
 		(func $block (param $at i32) (result i64) (local $n i32) (local $block i64)
 			(local.set $at (i32.shl (local.get $at) (i32.const 12)))
 			(loop $measure (br_if $measure (i32.load8_u (i32.add (local.get $at) (local.tee $n (i32.add (local.get $n) (i32.const 1)))))))
@@ -43,7 +47,7 @@ func speaker(t *testing.T, manifest, code string, texts ...string) string {
 			(call $output (local.tee $block (call $block (local.get 0))) (call $length (local.get $block))))
 		(func $ask (param i32) (drop (call $host (call $block (local.get 0)))))
 		(func (export "foundry_manifest") (result i32) (call $say (i32.const 0)) (i32.const 0))
-		(func (export "foundry_call") (result i32) `+code+` (i32.const 0)))`))
+		(func (export "foundry_call") (result i32) ` + code + ` (i32.const 0)))`
 }
 
 const (
@@ -144,6 +148,17 @@ func TestCheckListsEveryFaultOfAModule(t *testing.T) {
 		(memory 5000) (func (export "foundry_call") (param i32)))`))),
 		"AssemblyScript", `"alloc"...declare it as (i64) -> (i64)`, "memory_mib", "foundry_call has the type (i32) -> ()", "but not foundry_manifest")
 	p.run("check", "gone.wasm").exits(2).notes("does not exist")
+}
+
+func TestCheckTakesAPluginForAnotherHost(t *testing.T) {
+	t.Parallel()
+	servlet := func(reply string) string {
+		module := speakerText(`{"tools":[{"name":"t","description":"d"}]}`, sayFirst, reply)
+		return string(testenv.WAT(t, strings.NewReplacer("foundry_manifest", "describe", "foundry_call", "call").Replace(module)))
+	}
+	p := newProject(t)
+	wantFindings(t, p.findings(servlet(`{"content":[]}`)))
+	wantFindings(t, p.findings(servlet("ok")), "error tool call of t: the plugin's reply is not")
 }
 
 func TestCheckStopsCallingAPluginThatHangs(t *testing.T) {

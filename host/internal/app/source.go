@@ -73,6 +73,10 @@ func (p *Project) readFolder(ctx context.Context, pl *Plugin) ([]byte, error) {
 func (p *Project) Rebuild(ctx context.Context, arg string) (*Plugin, error) {
 	pl := p.identify(arg)
 	_, firstParty := pl.FirstParty()
+	// What is asked for here is a folder, so one that has a first-party plugin's name comes first.
+	if local := p.identify(config.Abs(p.Launch.Dir, arg)); firstParty && pl.ID != arg && local.isFolder() {
+		arg, pl = local.Entry.Source, local
+	}
 	if _, err := os.Stat(pl.Entry.Source); !firstParty && !pl.isFolder() && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s is a file; give the folder of a plugin's source", pl.Entry.Source)
 	}
