@@ -106,7 +106,7 @@ type lifeline struct{ Pipe }
 func (l lifeline) Read(b []byte) (int, error) {
 	n, err := l.Pipe.Read(b)
 	if err != nil {
-		os.Exit(0)
+		syscall.Exit(0) // os.Exit would linger under the race detector
 	}
 	return n, nil
 }
