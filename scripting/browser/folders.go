@@ -115,12 +115,14 @@ func claimProfile(dir string) (*os.File, error) {
 	return lock, nil
 }
 
-// preferences keep a browser from storing what is typed, and make a PDF a download.
+// preferences keep a browser from storing what is typed, make a PDF a download, and
+// keep the cookies that have no expiry date when a person closes the last window.
 const preferences = `{
 	"credentials_enable_service": false,
 	"autofill": {"profile_enabled": false, "credit_card_enabled": false},
 	"plugins": {"always_open_pdf_externally": true},
 	"safebrowsing": {"enabled": false},
+	"session": {"restore_on_startup": 1},
 	"search": {"suggest_enabled": false},
 	"signin": {"allowed": false, "allowed_on_next_startup": false},
 	"net": {"network_prediction_options": 2}

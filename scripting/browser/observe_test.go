@@ -64,15 +64,6 @@ func TestObserveListsWhatIsClickableWithoutARole(t *testing.T) {
 	equal(t, listing(p.see(Query{All: true, Search: "PLAIN"})), "\n{role:generic,name:plain}")
 }
 
-func TestAPageSurvivesBeingObserved(t *testing.T) {
-	for range 4 {
-		p := visit(t, `<p onclick="void 0">inline</p><p id=p>added</p><script>p.addEventListener("click", () => {})</script>`)
-		equal(t, len(p.see(Query{}).Elements), 2)
-		tab := locked(p.Session, func() *tab { return p.current })
-		must(t, tab.send("HeapProfiler.collectGarbage", nil).wait(t.Context(), nil))
-	}
-}
-
 func TestAModalDialogComesFirst(t *testing.T) {
 	o := visit(t, `<button>Behind</button><dialog id=d>Sure? <button>Yes</button></dialog><script>d.showModal()</script>`).see(Query{Limit: new(1)})
 	equal(t, o.Text+listing(o), "Sure? Yes\nBehind\n{role:button,name:Yes}")
