@@ -46,7 +46,7 @@ func TestObserveListsWhatIsClickableWithoutARole(t *testing.T) {
 		<span id=a>listens</span> <span style="cursor:pointer">points <b>here</b></span> <span>plain</span>
 		<div id=b>Mail <i class=trash style="display:inline-block;width:9px;height:9px;background:blue"></i></div>
 		<ul><li>Ann <button>Edit</button> <button>Delete</button><li>Bob <button>Edit</button> <button>Delete</button></ul>
-		<script>a.addEventListener("click", () => {}); b.addEventListener("mousedown", () => {})</script>`)
+		<ol id=c><li>sortable</ol><script>a.addEventListener("click", () => {}); c.onmousedown = () => {}; b.addEventListener("mousedown", () => {})</script>`)
 	equal(t, listing(p.see(Query{})), `
 {role:circle,name:,hint:circle}
 {role:text,name:7}
@@ -57,7 +57,9 @@ func TestObserveListsWhatIsClickableWithoutARole(t *testing.T) {
 {role:button,name:Edit,near:Ann Delete}
 {role:button,name:Delete,near:Ann Edit}
 {role:button,name:Edit,near:Bob Delete}
-{role:button,name:Delete,near:Bob Edit}`)
+{role:button,name:Delete,near:Bob Edit}
+{role:list,name:,hint:ol#c}
+{role:listitem,name:sortable}`)
 	circle := p.see(Query{CSS: "circle", Detail: true}).Elements[0]
 	equal(t, *circle.Box, Box{10, 10, 20, 20})
 	equal(t, circle.Background+" "+circle.Attributes["r"], "rgb(255, 0, 0) 10")

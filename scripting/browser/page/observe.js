@@ -25,6 +25,9 @@ function isIcon(el, style) {
   );
 }
 
+// isItem reports whether an element is an entry of a list that listens for its entries, as a sortable one does.
+const isItem = (el) => el.localName === "li" && listening.has(parentOf(el)) && !el.querySelector("a,button,input");
+
 const hasOwnText = (el) => childrenOf(el).some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
 
 // offered returns what can be acted on, and the frames among it, in the page's order.
@@ -44,7 +47,8 @@ function offered(root, all) {
     let active = !control && !page && !standIn && !inControl && isActive(el, style, parentCursor);
     // What listens on a whole region is its framework, and not a thing to click.
     if (active && el.textContent.length > 400 && !activeCursors.test(style.cursor)) active = false;
-    const drawn = el.localName === "canvas" || (isShape(el) && !el.closest("[aria-hidden=true]")) || (inDelegate && isIcon(el, style));
+    const glyph = isShape(el) && (el.closest("[aria-hidden=true]") || (inDelegate && el.ownerSVGElement?.clientWidth <= 32));
+    const drawn = el.localName === "canvas" || (isShape(el) && !glyph) || (inDelegate && (isIcon(el, style) || isItem(el)));
     const listed = control || active || isFrame(el) || (!inControl && !page && (drawn || scrolls(el, style) || (all && (hasOwnText(el) || isIcon(el, style)))));
     if (listed && (isVisible(el) || isStoodInFor(el))) found.push(el);
     if (opaque.has(el.localName)) return;
