@@ -70,7 +70,7 @@ func (a *App) network(g config.Grants) (n *grant.Network, err error) {
 		}
 		return rules
 	}
-	n = &grant.Network{Rules: parse(slices.Concat(g.Net, g.Ask)), Ask: parse(g.Ask), Scrubber: a.scrubber, Forbidden: a.isOwnAddress}
+	n = &grant.Network{Rules: parse(slices.Concat(g.Net, g.Ask)), Ask: parse(g.Ask), Scrubber: a.scrubber, Forbidden: a.isOwnAddress, StandIn: a.standIn}
 	for _, name := range secretNames(g) {
 		value, err := a.Config.SecretValue(name, a.Getenv)
 		if err != nil {

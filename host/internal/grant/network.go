@@ -42,6 +42,8 @@ type Network struct {
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	// Dial connects to a checked address. If it is nil, the system does.
 	Dial func(ctx context.Context, addr netip.AddrPort) (net.Conn, error)
+	// StandIn, if set, answers each hop that is granted. Nothing is then looked up or dialled.
+	StandIn StandIn
 
 	roots *x509.CertPool // nil for the system's
 
@@ -122,6 +124,9 @@ func (n *Network) send(ctx context.Context, r request, gate Gate) (*http.Respons
 	}
 	if err := n.approve(r, gate); err != nil {
 		return nil, err
+	}
+	if n.StandIn != nil {
+		return n.StandIn.answer(r)
 	}
 	addrs, err := n.checkedAddresses(ctx, r.target)
 	if err != nil {

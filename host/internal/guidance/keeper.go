@@ -19,8 +19,8 @@ const ID = "foundry:guidance"
 // RecordRead is the kind of the record that a run makes whenever it reads what it did not write.
 const RecordRead = "guidance.read"
 
-// readRecord names the entries by their range, since a history only grows.
-type readRecord struct {
+// ReadRecord names the entries by their range, since a history only grows.
+type ReadRecord struct {
 	Space
 	// Step counts the worker's operations so far, and so says where the entries arrived.
 	Step    int `json:"step"`
@@ -58,26 +58,30 @@ type keeper struct {
 	tried map[string]bool
 	// unprepared is the position at which the preparer last failed.
 	unprepared int
+	// stamp is that of the latest decision. In a replay it comes from past.
+	stamp Stamp
+	past  Past
 }
 
 func (k *keeper) Close() {}
 
 func (k *keeper) noteRead() {
 	k.announced = true
-	k.rt.Record(RecordRead, event.Marshal(readRecord{k.book.space, k.step, len(k.book.History())}))
+	k.rt.Record(RecordRead, event.Marshal(ReadRecord{k.book.space, k.step, len(k.book.History())}))
 	k.rt.Note(event.New(event.GuidanceLoaded, k.book.eventData()))
 }
 
 func (k *keeper) callBy(kind api.AuthorKind, name string) rules.Call {
+	stamp := k.nextStamp(Stamp{At: time.Now().UTC(), Nonce: ids.New("eff")})
 	return rules.Call{
-		By:           api.Author{Kind: kind, Name: name, At: time.Now().UTC()},
-		Conversation: k.book.conversation, Nonce: ids.New("eff"), Cause: k.hook, Parts: k.rt.Choices(),
+		By:           api.Author{Kind: kind, Name: name, At: stamp.At},
+		Conversation: k.book.conversation, Nonce: stamp.Nonce, Cause: k.hook, Parts: k.rt.Choices(),
 	}
 }
 
 func (k *keeper) change(ctx context.Context, decide func() error) error {
 	k.step++
-	return k.book.Change(ctx, func(w *Write) error { return k.rt.Commit(ctx, w) }, decide)
+	return k.book.Change(ctx, func(w *Write) error { return k.commit(ctx, w) }, decide)
 }
 
 // Call implements [run.Session]: the model's tools, and the status lines.
@@ -123,7 +127,7 @@ func (k *keeper) Serve(ctx context.Context, from *run.Plugin, host run.Host, cal
 		if err := host.Intend(ctx, "change the guidance with "+string(call.Op)); err != nil {
 			return err
 		}
-		return k.rt.Commit(ctx, w)
+		return k.commit(ctx, w)
 	}
 	err = k.book.Change(ctx, commit, func() (err error) {
 		output, err = k.book.Do(k.callBy(api.ByPlugin, from.Name), call.Op, call.Data)

@@ -5,151 +5,161 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"foundry/host/internal/event"
-	"foundry/host/internal/run"
 	"foundry/sdk/api"
 )
 
-// Divergence is the first point at which a replayed call differs from its record.
-type Divergence struct{ Recorded, Replayed string }
+// OpHostCall is the [Exchange.Op] of a request through the import "call".
+const OpHostCall = opCall
 
-func (d *Divergence) Error() string {
-	return fmt.Sprintf("the replay diverged: the record has %s, and the plugin gave %s", d.Recorded, d.Replayed)
+// Tape is the record of one call, with every body in place.
+type Tape struct {
+	Plugin string
+	Call   api.Call
+	// Seed, Born, Mounts and MemoryMiB are set when the call began a new instance.
+	Seed      []byte
+	Born      int64
+	Mounts    []string
+	MemoryMiB int
+	// Time is the guest's clock as the call begins, in nanoseconds since 1970.
+	Time      int64
+	Exchanges []Exchange
+	Output    []byte
+	Error     string
+	// Stopped is set when the host ended the call, and Raw when the guest could read a secret's value.
+	Stopped, Raw bool
 }
+
+// Exchange is a guest's request, the world's answer, and the clock after it.
+type Exchange struct {
+	Op                string
+	Request, Response []byte
+	Errno             uint16
+	Time              int64
+}
+
+// ReadTape reads the body of a record of kind [RecordCall], and the blobs that it names.
+func ReadTape(record []byte, blob func(hash string) ([]byte, error)) (Tape, error) {
+	var r callRecord
+	err := json.Unmarshal(record, &r)
+	if err != nil {
+		return Tape{}, fmt.Errorf("the record of a call is damaged: %w", err)
+	}
+	read := func(b body) (data []byte) {
+		if data = []byte(b.Text); b.Hash != "" && err == nil {
+			data, err = blob(b.Hash)
+		}
+		return data
+	}
+	t := Tape{Plugin: r.Plugin, Call: r.Call, Time: r.Time, Output: read(r.Output), Error: r.Error, Stopped: r.Stopped, Raw: r.Raw}
+	if b := r.Birth; b != nil {
+		t.Seed, t.Born, t.Mounts, t.MemoryMiB = b.Seed, b.Time, b.Mounts, r.MemoryMiB
+	}
+	var steps []step
+	for _, hash := range r.Earlier {
+		var more []step
+		if data := read(body{Hash: hash}); err == nil {
+			err = json.Unmarshal(data, &more)
+		}
+		steps = append(steps, more...)
+	}
+	for _, s := range append(steps, r.Steps...) {
+		t.Exchanges = append(t.Exchanges, Exchange{s.Op, read(s.Request), read(s.Response), s.Errno, s.Time})
+	}
+	return t, err
+}
+
+// Runnable reports whether running the call again can give what it gave. It cannot if
+// how far the guest got was a matter of timing, if the guest had a secret that the
+// tape has not, or if the call was refused before it reached the guest.
+func (t Tape) Runnable() bool {
+	return !t.Stopped && !t.Raw && (t.Error == "" || t.Seed != nil || t.Time != 0)
+}
+
+// Judge compares what a guest asks with the exchange of its tape at an index, which
+// is -1 if none is left. Asked is nil if the guest has returned instead. An error ends the call.
+type Judge func(index int, asked *Exchange) error
 
 // Replayer runs one plugin's recorded calls again, in their order, on instances
-// with the recorded lifetimes. It reaches nothing outside the record.
-type Replayer struct {
-	session *Session
-	blob    func(hash string) ([]byte, error)
-}
+// with the recorded lifetimes. It reaches nothing outside the tapes.
+type Replayer struct{ session *Session }
 
-// Replayer returns a replayer that reads blobs through the function.
-func (m *Module) Replayer(blob func(hash string) ([]byte, error)) *Replayer {
-	return &Replayer{session: m.Open(&Grants{}), blob: blob}
-}
+// Replayer returns a replayer, which has no instance yet.
+func (m *Module) Replayer() *Replayer { return &Replayer{m.Open(&Grants{})} }
 
 // Close drops the instance.
 func (r *Replayer) Close() { r.session.Close() }
 
-// Call replays the body of a record of kind [RecordCall], and returns the output
-// that the plugin gave, which is nil if it failed as recorded. The error is a
-// *[Divergence] if the plugin did anything else than the record says.
-func (r *Replayer) Call(ctx context.Context, record []byte) (json.RawMessage, error) {
-	t := &tape{replay: &playback{blob: r.blob}}
-	if err := json.Unmarshal(record, &t.record); err != nil {
-		return nil, fmt.Errorf("the record of a call is damaged: %w", err)
-	}
-	want := t.record
-	t.replay.earlier, t.replay.last = want.Earlier, want.Steps
-	if want.Birth != nil || want.Stopped {
+// Call makes the tape's call, and returns the tape with the output and the error that
+// the guest has given now. Its own error is the judge's, or says why it could not run.
+func (r *Replayer) Call(ctx context.Context, t Tape, judge Judge) (Tape, error) {
+	if t.Seed != nil || t.Stopped {
 		r.session.Close()
 	}
 	switch {
-	case want.Stopped:
-		return nil, nil // how far the guest got was a matter of timing
-	case want.Error != "" && want.Birth == nil && want.Time == 0:
-		return nil, nil // it was refused before it reached the guest
-	case r.session.instance == nil && (want.Birth == nil || len(want.Birth.Seed) != 32):
-		return nil, errors.New("the record has no start for this call's instance")
+	case !t.Runnable():
+		return t, nil
+	case r.session.instance == nil && len(t.Seed) != 32:
+		return t, errors.New("the record has no start for this call's instance")
 	}
-	output, err := r.session.play(ctx, want.Call, silentHost{}, t)
-	left, more := t.replay.peek()
-	switch {
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case t.replay.failure != nil:
-		return nil, t.replay.failure
-	case more:
-		return nil, &Divergence{Recorded: left.String(), Replayed: "no more requests"}
+	p := &playback{exchanges: t.Exchanges, judge: judge}
+	record := callRecord{Birth: &birth{Seed: t.Seed, Time: t.Born, Mounts: t.Mounts}, Time: t.Time}
+	output, err := r.session.play(ctx, t.Call, silentHost{}, &tape{record: record, replay: p})
+	if t.Output, t.Error = output, ""; err != nil {
+		t.Error = err.Error()
 	}
-	got := callRecord{Output: newBody(output, run.Hash)}
-	if err != nil {
-		got.Error = err.Error()
+	if left := p.compared(); left >= 0 && p.failure == nil && ctx.Err() == nil {
+		p.failure = judge(left, nil)
 	}
-	if got.Output != want.Output || got.Error != want.Error {
-		return output, &Divergence{Recorded: want.outcome(), Replayed: got.outcome()}
+	if p.failure != nil {
+		return t, p.failure
 	}
-	return output, nil
+	return t, context.Cause(ctx)
 }
 
-func (r callRecord) outcome() string {
-	if r.Error != "" {
-		return fmt.Sprintf("the error %q", r.Error)
-	}
-	return "the output " + r.Output.String()
-}
-
-func (s step) String() string { return s.Op + " " + s.Request.String() }
-
-func (b body) String() string {
-	if b.Hash != "" {
-		return "sha256:" + b.Hash
-	}
-	return b.Text
-}
-
-// playback hands out the steps of a record.
+// playback hands out the exchanges of a tape.
 type playback struct {
-	blob    func(hash string) ([]byte, error)
-	earlier []string
-	steps   []step
-	last    []step
-	failure error
+	exchanges []Exchange
+	at        int
+	judge     Judge
+	failure   error
 }
 
 // supplied reports whether an operation only moves the clock. Those are given to
 // the guest and not compared, since they differ with the build.
 func supplied(op string) bool { return op == opSleep || op == opTick }
 
+var errOffTape = errors.New("the record has no answer to this request")
+
 func (p *playback) next(op string, request []byte) (a answer, now int64, err error) {
 	if supplied(op) {
-		if p.fill() && p.steps[0].Op == op {
-			now, p.steps = p.steps[0].Time, p.steps[1:]
+		if p.at < len(p.exchanges) && p.exchanges[p.at].Op == op {
+			now, p.at = p.exchanges[p.at].Time, p.at+1
 		}
-		return a, now, p.failure
+		return a, now, nil
 	}
-	got := step{Op: op, Request: newBody(request, run.Hash)}
-	switch want, ok := p.peek(); {
-	case p.failure != nil:
-	case !ok:
-		p.failure = &Divergence{Recorded: "no more requests", Replayed: got.String()}
-	case want.Op != got.Op || want.Request != got.Request:
-		p.failure = &Divergence{Recorded: want.String(), Replayed: got.String()}
-	default:
-		p.steps = p.steps[1:]
-		a, now = answer{data: []byte(want.Response.Text), errno: want.Errno}, want.Time
-		if want.Response.Hash != "" {
-			a.data, p.failure = p.blob(want.Response.Hash)
-		}
+	i := p.compared()
+	if p.failure = p.judge(i, &Exchange{Op: op, Request: slices.Clone(request)}); p.failure == nil && i < 0 {
+		p.failure = errOffTape
 	}
-	return a, now, p.failure
+	if p.failure != nil {
+		return a, 0, p.failure
+	}
+	e := p.exchanges[i]
+	p.at = i + 1
+	return answer{data: e.Response, errno: e.Errno}, e.Time, nil
 }
 
-// peek returns the next step that is compared.
-func (p *playback) peek() (step, bool) {
-	for ; p.fill(); p.steps = p.steps[1:] {
-		if !supplied(p.steps[0].Op) {
-			return p.steps[0], true
+// compared returns the index of the next exchange that is compared, or -1.
+func (p *playback) compared() int {
+	for i := p.at; i < len(p.exchanges); i++ {
+		if !supplied(p.exchanges[i].Op) {
+			return i
 		}
 	}
-	return step{}, false
-}
-
-// fill loads the next run of steps, and reports whether there is a step left.
-func (p *playback) fill() bool {
-	for len(p.steps) == 0 && len(p.earlier) > 0 && p.failure == nil {
-		var data []byte
-		if data, p.failure = p.blob(p.earlier[0]); p.failure == nil {
-			p.failure = json.Unmarshal(data, &p.steps)
-		}
-		p.earlier = p.earlier[1:]
-	}
-	if len(p.steps) == 0 {
-		p.steps, p.last = p.last, nil
-	}
-	return len(p.steps) > 0 && p.failure == nil
+	return -1
 }
 
 // silentHost is the host of a replay, in which the tape answers every request

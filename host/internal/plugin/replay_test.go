@@ -16,10 +16,37 @@ import (
 	"foundry/host/internal/event"
 )
 
+var errDiverged = errors.New("the replay diverged")
+
+// checker replays records, and compares every byte.
+type checker struct {
+	*Replayer
+	host *testHost
+}
+
+func newChecker(m *Module, h *testHost) checker { return checker{m.Replayer(), h} }
+
+func (c checker) Call(ctx context.Context, record []byte) (json.RawMessage, error) {
+	want, err := ReadTape(record, c.host.blob)
+	if err != nil {
+		return nil, err
+	}
+	got, err := c.Replayer.Call(ctx, want, func(i int, asked *Exchange) error {
+		if i < 0 || asked == nil || asked.Op != want.Exchanges[i].Op || !bytes.Equal(asked.Request, want.Exchanges[i].Request) {
+			return errDiverged
+		}
+		return nil
+	})
+	if err == nil && (!bytes.Equal(got.Output, want.Output) || got.Error != want.Error) {
+		err = errDiverged
+	}
+	return got.Output, err
+}
+
 // replayAll replays a host's calls in their order, and returns their outputs.
 func replayAll(t *testing.T, m *Module, h *testHost) []string {
 	t.Helper()
-	r := m.Replayer(h.blob)
+	r := newChecker(m, h)
 	defer r.Close()
 	var outputs []string
 	for i, record := range h.calls {
@@ -95,10 +122,10 @@ func TestChangedRecordDiverges(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			record := decodeRecord(t, h.calls[0])
 			change(&record)
-			r := loadProbe(t).Replayer(h.blob)
+			r := newChecker(loadProbe(t), h)
 			defer r.Close()
 			_, err := r.Call(t.Context(), event.Marshal(record))
-			if _, ok := errors.AsType[*Divergence](err); !ok {
+			if !errors.Is(err, errDiverged) {
 				t.Errorf("got %v, want a divergence", err)
 			}
 		})
@@ -120,11 +147,11 @@ func TestReplayThatCannotRunIsNoDivergence(t *testing.T) {
 		{t.Context(), newTestHost(), h.calls[0], "no blob"},
 		{cancelled, h, h.calls[0], "canceled"},
 	} {
-		r := loadProbe(t).Replayer(c.host.blob)
+		r := newChecker(loadProbe(t), c.host)
 		_, err := r.Call(c.ctx, c.record)
 		r.Close()
 		wantError(t, err, c.want)
-		if _, ok := errors.AsType[*Divergence](err); ok {
+		if errors.Is(err, errDiverged) {
 			t.Errorf("got the divergence %v", err)
 		}
 	}
@@ -140,7 +167,7 @@ func TestBusyWaitEndsAndReplays(t *testing.T) {
 
 	record := decodeRecord(t, u.host.calls[0])
 	record.Steps, record.Call.Input = nil, event.Marshal(input{N: 2})
-	r := loadProbe(t).Replayer(u.host.blob)
+	r := newChecker(loadProbe(t), u.host)
 	defer r.Close()
 	if output, _ := r.Call(t.Context(), event.Marshal(record)); output == nil {
 		t.Error("the wait did not end without ticks in the record")

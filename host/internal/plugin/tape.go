@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -52,6 +53,10 @@ type callRecord struct {
 	Error   string   `json:"error,omitempty"`
 	// Stopped is set when the host ended the call, as at a time-out.
 	Stopped bool `json:"stopped,omitempty"`
+	// Raw is set when the guest could read the value of a secret.
+	Raw bool `json:"raw,omitempty"`
+	// MemoryMiB is the limit on its memory.
+	MemoryMiB int `json:"memoryMiB,omitempty"`
 	// MemoryBytes is the size of the guest's memory at the end. It never shrinks, so this is its peak.
 	MemoryBytes uint64 `json:"memoryBytes,omitempty"`
 }
@@ -167,6 +172,8 @@ func (t *tape) keep(data []byte) body {
 func (t *tape) save(s *Session, request api.Call, output json.RawMessage, err error) {
 	r := &t.record
 	r.Plugin, r.Module, r.Call = s.module.name, s.module.Record.Hash, request
+	r.MemoryMiB = s.module.limits.MemoryMiB
+	r.Raw = s.grants.Network != nil && slices.ContainsFunc(s.grants.Network.Secrets, func(secret grant.Secret) bool { return secret.Raw })
 	r.Ended, r.Output = s.instance == nil, t.keep(output)
 	if err != nil {
 		r.Error = err.Error()

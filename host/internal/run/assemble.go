@@ -34,7 +34,7 @@ func (w *worker) newLoop(ctx context.Context) (*loop.Loop, error) {
 		w.Assembly = &assembly
 	}
 	var err error
-	if w.models, err = w.catalog.Chain(w.Assembly.Model); err != nil {
+	if w.models, err = w.chain(cmp.Or(w.Setup.Model, w.Assembly.Model)); err != nil {
 		return nil, err
 	}
 	if fresh {

@@ -28,7 +28,11 @@ func (w *worker) inDoubt(ctx context.Context, tool Tool, call loop.Call) (bool, 
 	if tool.Spec.ReadOnly || tool.Spec.Idempotent || tool.subagent {
 		return false, nil
 	}
-	return w.store.InDoubt(ctx, w.Run.RootRunID, digestOf(call))
+	doubted, err := w.store.InDoubt(ctx, w.Run.RootRunID, digestOf(call))
+	if doubted {
+		w.witnessGate(call, Approval{Status: GateDoubted}, false)
+	}
+	return doubted, err
 }
 
 // doubtsOf returns what a result changes about doubts.

@@ -68,6 +68,7 @@ func (w *worker) gate(ctx context.Context, tool Tool, call loop.Call) (denial st
 			return "", err
 		}
 	}
+	w.witnessGate(call, a, stored)
 	return a.denial("The call"), nil
 }
 
@@ -77,8 +78,11 @@ func (w *worker) newCallApproval(ctx context.Context, tool Tool, call loop.Call,
 		return a, insist != "", nil
 	}
 	if a.CanAllowAlways = !tool.Spec.AlwaysAsk; a.CanAllowAlways {
-		if allowed, err := w.store.AlwaysAllowed(ctx, a); allowed || err != nil {
+		if allowed, err := w.store.AlwaysAllowed(ctx, a); err != nil {
 			return a, false, err
+		} else if allowed {
+			w.witnessGate(call, Approval{Status: GateStanding}, false)
+			return a, false, nil
 		}
 	}
 	if tool.NeedsApproval() {

@@ -66,7 +66,7 @@ func (r Runtime) Ask(ctx context.Context, purpose, model, system, question strin
 	chain := w.models[min(w.Checkpoint.Fallbacks, len(w.models)-1):]
 	var err error
 	if model != "" {
-		if chain, err = w.catalog.Chain(model); err != nil {
+		if chain, err = w.chain(model); err != nil {
 			return "", err
 		}
 	}

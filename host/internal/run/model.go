@@ -36,10 +36,12 @@ type RequestRecord struct {
 	Messages int    `json:"messages"`
 }
 
-// replyRecord is a model's reply, or its failure, as it is stored.
-type replyRecord struct {
+// ReplyRecord is a model's reply, or its failure, as it is stored.
+type ReplyRecord struct {
 	Reply *loop.Reply `json:"reply,omitempty"`
 	Error string      `json:"error,omitempty"`
+	// Overflow is set if the error is that the request did not fit.
+	Overflow bool `json:"overflow,omitempty"`
 }
 
 // purposeCompaction marks a request for a summary, which is no turn of the run.
@@ -98,7 +100,7 @@ func (w *worker) attempt(ctx context.Context, m Model, p prompt) (loop.Reply, er
 	if data.DurationMS = event.Millis(time.Since(start)); err != nil {
 		w.tree.ledger.charge(Spend{Turns: -turns})
 		if ctx.Err() == nil {
-			data.Error, data.Record = err.Error(), w.journal.record(RecordReply, event.Marshal(replyRecord{Error: err.Error()}))
+			data.Error, data.Record = err.Error(), w.journal.record(RecordReply, event.Marshal(ReplyRecord{Error: err.Error(), Overflow: errors.Is(err, loop.ErrContextOverflow)}))
 			w.journal.note(event.New(event.ModelFailed, data))
 		}
 		return loop.Reply{}, err
@@ -113,7 +115,7 @@ func (w *worker) attempt(ctx context.Context, m Model, p prompt) (loop.Reply, er
 	spend.Turns = turns
 	c := &w.Checkpoint
 	c.Turns, c.Usage, c.Spent = c.Turns+turns, c.Usage.Plus(reply.Usage), c.Spent.plus(spend)
-	data.Record = w.journal.record(RecordReply, event.Marshal(replyRecord{Reply: &reply}))
+	data.Record = w.journal.record(RecordReply, event.Marshal(ReplyRecord{Reply: &reply}))
 	data.Text, data.Usage, data.Cost = reply.Message.Text(), reply.Usage, spend.KnownCost()
 	if p.private {
 		data.Text = ""

@@ -48,7 +48,7 @@ func (w *worker) open(ctx context.Context) (answer *string, err error) {
 	said, message := slices.Clone(w.Setup.Earlier), w.Run.Message
 	// A subagent's message is a model's, and a model may not call hooks.
 	var names, arguments []string
-	if w.Run.ParentRunID == "" && w.Setup.Call == nil {
+	if w.Run.ParentRunID == "" && w.Setup.Call == nil && w.Setup.Said == 0 {
 		names, arguments = w.agent.commands(message)
 	}
 	for i := 0; i < len(names) && answer == nil; i++ {
@@ -65,8 +65,10 @@ func (w *worker) open(ctx context.Context) (answer *string, err error) {
 	if message != w.Run.Message {
 		content = append(api.Text(message), slices.DeleteFunc(slices.Clone(content), func(c api.Content) bool { return c.Type == api.ContentText })...)
 	}
-	said = append(said, loop.Message{Role: loop.RoleUser, Content: content, Pinned: w.Setup.Pin})
-	w.Checkpoint.Task, w.Checkpoint.OpenCall, w.Checkpoint.Effects = len(w.history)+len(said)-1, "", nil
+	if w.Setup.Said == 0 {
+		said = append(said, loop.Message{Role: loop.RoleUser, Content: content, Pinned: w.Setup.Pin})
+	}
+	w.Checkpoint.Task, w.Checkpoint.OpenCall, w.Checkpoint.Effects = len(w.history)+cmp.Or(w.Setup.Said, len(said))-1, "", nil
 	if answer != nil {
 		said = append(said, loop.Message{Role: loop.RoleAssistant, Content: api.Text(*answer)})
 	}

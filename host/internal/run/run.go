@@ -74,6 +74,11 @@ type Setup struct {
 	Pin bool `json:"pin,omitempty"`
 	// Earlier are messages that a client kept for itself, with which the conversation begins.
 	Earlier []loop.Message `json:"earlier,omitempty"`
+	// Said, unless zero, is the position from 1 of the message among the Earlier ones. The
+	// run then goes on from the end of those, as a fork does.
+	Said int `json:"said,omitempty"`
+	// Model is the key of a model that takes the place of the agent's choice.
+	Model string `json:"model,omitempty"`
 	// Errand makes a run that only lets the agent's [Keeper] tend, and adds nothing to the history.
 	Errand bool `json:"errand,omitempty"`
 	// Call, if set, is made in place of asking a model.
@@ -81,7 +86,7 @@ type Setup struct {
 	Context         json.RawMessage `json:"context,omitempty"`
 	InstanceContext json.RawMessage `json:"instanceContext,omitempty"`
 	// Builds pins each plugin to the module that the run began with.
-	Builds []Build `json:"builds"`
+	Builds []Build `json:"builds,omitempty"`
 	// Launch is what the submitter needs to set the same agent up in another process.
 	Launch json.RawMessage `json:"launch,omitempty"`
 }

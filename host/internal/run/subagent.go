@@ -117,6 +117,7 @@ func (w *worker) spawn(ctx context.Context, call loop.Call) (string, error) {
 			w.Checkpoint.Delegated = map[string]string{}
 		}
 		w.Checkpoint.Delegated[call.ID] = req.id
+		w.witness(RecordSubagent, SubagentRecord{call.ID, req.id})
 		started := event.New(event.ToolStarted, event.Tool{CallID: call.ID, Tool: call.Name, Input: call.Input, SubagentRunID: req.id})
 		if err := w.journal.commit(ctx, Change{Events: []event.Draft{started}, Checkpoint: w.checkpoint()}); err != nil {
 			return "", err

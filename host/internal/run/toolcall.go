@@ -108,12 +108,18 @@ type Nested struct {
 // Call calls another tool as the model would, under the same policies and approvals
 // and with events of its own. The run cannot wait here, so an approval pauses the call.
 func (t *ToolCall) Call(ctx context.Context, name string, input json.RawMessage) (Nested, error) {
-	w, call := t.w, loop.Call{ID: ids.New("call"), Name: name, Input: input}
+	return t.Repeat(ctx, loop.Call{ID: ids.New("call"), Name: name, Input: input})
+}
+
+// Repeat is Call for a call that has its id, as a recorded one does.
+func (t *ToolCall) Repeat(ctx context.Context, call loop.Call) (Nested, error) {
+	w := t.w
+	w.witness(RecordNested, NestedRecord{call, t.call.ID})
 	tool, problem := w.validate(call)
 	if problem == "" && (tool.Plugin == builtins || tool.Plugin == t.tool.Plugin) {
 		problem = "It cannot be called from inside this call."
 	}
-	data := event.Tool{CallID: call.ID, ParentCallID: t.call.ID, Tool: name, Input: input, Reason: event.ReasonInvalid}
+	data := event.Tool{CallID: call.ID, ParentCallID: t.call.ID, Tool: call.Name, Input: call.Input, Reason: event.ReasonInvalid}
 	if tool.Plugin != nil {
 		data.Plugin = tool.Plugin.Name
 	}
@@ -151,7 +157,9 @@ func (w *worker) gateNested(ctx context.Context, tool Tool, call loop.Call) (den
 		return "The call needs approval, which this run cannot wait for inside a script, so it did not run. Call the tool directly.", doubted, nil
 	}
 	a.Kind, a.ExpiresAt = ApproveRequest, a.CreatedAt.Add(requestPatience)
-	a, err = w.ask(ctx, a, false)
+	if a, err = w.ask(ctx, a, false); err == nil {
+		w.witnessGate(call, a, false)
+	}
 	return a.denial("The call"), doubted, err
 }
 

@@ -61,6 +61,7 @@ func (e *Engine) work(parent context.Context, claim Claim, t tree, persist func(
 	endHeartbeat := every(e.store.LeaseTime()/4, func() { w.beat(claim.Checkpoint.Active, stop) })
 	answer, err := w.proceed(ctx)
 	err = causeOf(ctx, err)
+	w.witnessEnd(ctx, err)
 	for _, session := range w.sessions {
 		session.Close()
 	}
@@ -152,6 +153,7 @@ func (w *worker) proceed(ctx context.Context) (answer string, err error) {
 	if w.agent, err = w.catalog.Agent(ctx, w.Run, w.Setup); err != nil {
 		return "", err
 	}
+	w.witnessStart()
 	if w.Run.ParentRunID == "" {
 		var release context.CancelFunc
 		if ctx, release, err = w.openLedger(ctx); err != nil {
@@ -245,5 +247,7 @@ func (w *worker) invoke(ctx context.Context, call api.Call, host *callHost) ([]b
 	host.states, host.journal, host.run, host.keeper = w.store, w.journal, call.Run, w.keeper
 	w.calling[host.plugin]++
 	defer func() { w.calling[host.plugin]-- }()
-	return session.Call(ctx, call, host)
+	output, err := session.Call(ctx, call, host)
+	w.witnessCall(host.plugin, call, output, err)
+	return output, err
 }
