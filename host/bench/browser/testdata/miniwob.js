@@ -162,6 +162,7 @@ const tasks = {
   "book-flight"(query) {
     const [, best, from, to] = query.match(/the (\w+) one-way flight from: (.*) to: (.*) on /);
     for (const [placeholder, place] of [["From:", from], ["To:", to]]) {
+      click({placeholder});
       fill({placeholder}, place);
       click({css: ".ui-menu-item", text: /^[A-Z]{3}$/.test(place) ? `(${place})` : place, nth: 0});
     }
@@ -226,13 +227,6 @@ const tasks = {
     act("hover", icon);
     click(icon);
     if (icon.css === ".more") click({css: "li", text: action, within});
-  },
-  "email-inbox-forward"(query) {
-    const [, sender, recipient] = query.match(/by (\S+) and forward that email to (\S+?)\.?$/);
-    click({css: ".email-sender", text: sender, exact: true, nth: 0});
-    click({text: "Forward", exact: true});
-    fill({css: ".forward-sender"}, recipient);
-    click({css: "#send-forward"});
   },
 
   "drag-box"() {
