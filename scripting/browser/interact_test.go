@@ -69,10 +69,17 @@ func TestAClickWaitsUntilItCanLand(t *testing.T) {
 }
 
 func TestAClickIsKeptFromWhatSlipsUnderThePointer(t *testing.T) {
-	p := visit(t, `<body style="margin:200px"><button onpointermove="trap.hidden = false">Keep</button>
-		<div id=trap hidden style="position:fixed;inset:0"></div><script>const got = []; onclick = (e) => got.push(e.target.id)</script>`)
+	p := visit(t, `<body style="margin:200px"><button onpointermove="trap.hidden = ++moves < 2">Keep</button>
+		<div id=trap hidden style="position:fixed;inset:0"></div><script>let moves = 0; const got = []; onclick = (e) => got.push(e.target.id)</script>`)
 	p.refuses(Action{Op: "click", Target: &Target{Text: "Keep"}}, "something else came under the pointer")
 	p.has("got", "[]")
+}
+
+func TestAClickFollowsWhatHoveringMoves(t *testing.T) {
+	p := visit(t, `<button style="margin-top:400px" onmouseenter="style.marginLeft = '300px'" onclick="textContent = 'Hit'">Shy</button>`)
+	_, err := p.Interact(t.Context(), Action{Op: "click", Target: css("button"), TimeoutMS: 1})
+	must(t, err)
+	equal(t, p.see(Query{}).Text, "Hit")
 }
 
 func TestKindsOfClick(t *testing.T) {

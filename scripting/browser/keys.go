@@ -92,6 +92,7 @@ func parseChord(chord string) (keys []kb.Key, err error) {
 
 // strike presses keys in order, and releases them in reverse.
 func (t *tab) strike(keys ...kb.Key) (replies []*reply) {
+	t.typed = true
 	held := 0
 	var releases []object
 	for _, key := range keys {

@@ -23,6 +23,7 @@ func checkButton(button string) (string, error) {
 
 // mouse sends an event. For a move, button is the one that is held, or "none".
 func (t *tab) mouse(kind string, at Point, button string, clicks, modifiers int) *reply {
+	t.pointer, t.typed = at, false
 	held := buttonBits[button]
 	if kind == "mouseReleased" {
 		held = 0
@@ -73,24 +74,27 @@ func (n node) aim(ctx context.Context, how aiming) (Point, node, error) {
 // guarded is what an element's page has seen of the pointer.
 type guarded struct{ Arrived, Missed, Dragging bool }
 
-// approach aims at an element, and has its page keep a press from anything else
-// until unguard is called.
+// approach brings the pointer to an element, and has its page keep a press from
+// anything else until unguard is called.
 func (n node) approach(ctx context.Context, how aiming) (Point, error) {
+	t := n.w.tab
 	at, aimed, err := n.aim(ctx, how)
+	if err == nil && t.typed {
+		// A hand starts from where it rests, which a menu that has opened there counts on.
+		err = t.mouse("mouseMoved", Point{t.pointer.X + 1, t.pointer.Y}, "none", 0, 0).wait(ctx, nil)
+	}
 	if err == nil {
 		err = aimed.call(ctx, nil, "guard")
 	}
-	t := n.w.tab
-	if err != nil || n.w.session == t.session {
-		return at, err
+	if err == nil {
+		err = t.mouse("mouseMoved", at, "none", 0, 0).wait(ctx, nil)
 	}
-	// Input reaches a frame in another process by where that was last drawn.
-	var seen guarded
-	if err = t.mouse("mouseMoved", at, "none", 0, 0).wait(ctx, nil); err == nil {
-		err = n.w.call(ctx, &seen, "guarded")
-	}
-	if err == nil && !seen.Arrived {
-		err = notYet("its frame is not under the pointer")
+	if err == nil && n.w.session != t.session {
+		// Input reaches a frame in another process by where that was last drawn.
+		var seen guarded
+		if err = n.w.call(ctx, &seen, "guarded"); err == nil && !seen.Arrived {
+			err = notYet("its frame is not under the pointer")
+		}
 	}
 	if err != nil {
 		n.w.start("unguard")
@@ -103,8 +107,14 @@ const errMissed = notYet("something else came under the pointer")
 // clickOn returns a reason to wait only if the page has had no click.
 func (n node) clickOn(ctx context.Context, how aiming, button string, count, modifiers int) error {
 	how.Enabled = true
-	at, err := n.approach(ctx, how)
+	if _, err := n.approach(ctx, how); err != nil {
+		return err
+	}
+	// Being hovered over may have moved or resized it.
+	how.Scroll = false
+	at, _, err := n.aim(ctx, how)
 	if err != nil {
+		n.w.start("unguard")
 		return err
 	}
 	err = delivered(ctx, n.w.tab.clicks(at, button, count, modifiers)...)
@@ -175,15 +185,14 @@ func (a *act) click(ctx context.Context) error {
 
 // reach moves the pointer to the target or the position.
 func (a *act) reach(ctx context.Context) (at Point, err error) {
-	if a.Target == nil {
-		at, err = a.windowPoint()
-	} else {
+	if a.Target != nil {
 		err = a.onTarget(ctx, func(ctx context.Context, again bool) (err error) {
 			at, err = a.on.approach(ctx, aiming{Position: a.Position, Scroll: again, Enabled: a.Op == "drag"})
 			return err
 		})
+		return at, err
 	}
-	if err != nil {
+	if at, err = a.windowPoint(); err != nil {
 		return at, err
 	}
 	return at, delivered(ctx, a.tab.mouse("mouseMoved", at, "none", 0, 0))

@@ -28,6 +28,10 @@ type tab struct {
 	session string
 	opener  *tab
 
+	// These two are guarded by the session's turn.
+	pointer Point
+	typed   bool // since the pointer last moved
+
 	// The rest is guarded by the session's mu.
 	worlds          map[string]*world // by frame, as are the next two
 	frameSessions   map[string]string // of those that run in other processes
