@@ -17,6 +17,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # A function literal has the results of the type that it must fit.
+      - linters: [unparam]
+        text: '\$\d+ - result .* is always nil'
   settings:
     misspell:
       ignore-rules:
