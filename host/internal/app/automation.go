@@ -1,0 +1,170 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"foundry/host/internal/config"
+	"foundry/host/internal/event"
+	"foundry/host/internal/run"
+	"foundry/host/internal/schedule"
+	"foundry/host/internal/suggest"
+	"foundry/host/internal/webhook"
+	"foundry/sdk/api"
+)
+
+const (
+	// automationInterval is how often a server looks for schedules and deliveries that are due.
+	automationInterval = 250 * time.Millisecond
+	// maxConsults bounds the instances that answer for webhooks at once, and those for one delivery.
+	maxConsults = 4
+	// consultTimeout bounds one such call.
+	consultTimeout = 10 * time.Second
+)
+
+// checkAutomation finds what is wrong with the config's webhooks, deliveries and schedules,
+// given the agents and plugins of a roster.
+func (s *Service) checkAutomation(r *roster) error {
+	for key, w := range config.Sorted(s.Config.Webhooks) {
+		_, keyErr := s.signingKey("webhooks", key, w.Scheme, w.Secret)
+		_, _, agentErr := s.served(r, []string{"webhooks", key, "agent"}, w.Agent)
+		if err := cmp.Or(keyErr, agentErr, s.checkHandler(r, "webhooks", key, w.Handler)); err != nil {
+			return err
+		}
+	}
+	for key, d := range config.Sorted(s.Config.Deliveries) {
+		_, err := s.sender(key)
+		for _, agent := range d.Agents {
+			_, _, agentErr := s.served(r, []string{"deliveries", key, "agents"}, agent)
+			err = cmp.Or(err, agentErr)
+		}
+		if err = cmp.Or(err, s.checkHandler(r, "deliveries", key, d.Handler)); err != nil {
+			return err
+		}
+	}
+	_, err := s.configuredSchedules(r, time.Now())
+	return err
+}
+
+// served finds the agent that a key of the config names. A server of only some plugins may
+// lack it, which is no fault of the config's.
+func (s *Service) served(r *roster, at []string, name string) (c Choice, ok bool, err error) {
+	c, names, ok := s.pick(r.definitions, name)
+	switch {
+	case ok || len(s.Launch.Plugins) > 0:
+		return c, ok, nil
+	case name == "":
+		return c, false, s.Config.Errorf(at, "there are several agents, so [%s.%s] must name one: %s", at[0], at[1], tomlList(names))
+	default:
+		return c, false, s.Config.Errorf(at, "there is no agent %.80q; %s", name, suggest.Hint(name, names))
+	}
+}
+
+func (s *Service) signingKey(table, key, scheme, name string) ([]byte, error) {
+	at := []string{table, key, "secret"}
+	secret, err := s.Config.SecretValue(name, s.Getenv)
+	if err != nil {
+		return nil, s.Config.Errorf(at, "%w", err)
+	}
+	bytes, err := webhook.Key(scheme, secret)
+	if err != nil {
+		return nil, s.Config.Errorf(at, "the secret %s %w", name, err)
+	}
+	return bytes, nil
+}
+
+func (s *Service) checkHandler(r *roster, table, key string, h config.Handler) error {
+	if h.Plugin == "" {
+		return nil
+	}
+	manifest := r.installable[h.Plugin].Module.Manifest
+	var names []string
+	for _, part := range map[string][]api.Handler{"webhooks": manifest.Webhooks, "deliveries": manifest.Deliveries}[table] {
+		names = append(names, part.Name)
+	}
+	if name := cmp.Or(h.Part, key); !slices.Contains(names, name) {
+		return s.Config.Errorf([]string{table, key, "plugin"}, "plugin %q has no %q among its %s, which are %s; name one with handler", h.Plugin, name, table, tomlList(names))
+	}
+	return nil
+}
+
+// consult asks the plugin of a webhook or a delivery.
+func (s *Service) consult(ctx context.Context, h config.Handler, call api.Call, output any) error {
+	pl := s.Installable()[h.Plugin]
+	agent, err := s.Compose(Direct(pl))
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, consultTimeout, fmt.Errorf("it took longer than %s", consultTimeout))
+	defer cancel()
+	call.Name, call.Input = cmp.Or(h.Part, call.Name), s.Scrub(call.Input)
+	answer, err := s.Engine.Consult(ctx, agent.Plugins[0], call)
+	if err == nil && len(answer) > 0 {
+		err = json.Unmarshal(event.Marshal(answer), output)
+	}
+	if err != nil {
+		return fmt.Errorf("plugin %q failed on the %s %q: %.2000s", pl.Name, call.Kind, call.Name, s.scrubber.String(err.Error()))
+	}
+	return nil
+}
+
+// followConfig brings what is stored into line with the config, as a server starts.
+func (s *Service) followConfig(ctx context.Context) error {
+	defs, err := s.configuredSchedules(s.roster.Load(), time.Now())
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		s.Store.FollowConfig(ctx, defs, slices.Collect(maps.Keys(s.Config.Schedules))),
+		s.Store.FailStrays(ctx, slices.Collect(maps.Keys(s.Config.Deliveries))),
+	)
+}
+
+// automate fires schedules and sends deliveries until the context ends.
+func (s *Service) automate(ctx context.Context, log *slog.Logger) {
+	var senders sync.WaitGroup
+	defer senders.Wait()
+	for key := range s.Config.Deliveries {
+		senders.Go(func() { s.sendDeliveries(ctx, key, log) })
+	}
+	for {
+		// A store that fails is reported by whoever claims runs.
+		_ = s.FireSchedules(ctx, time.Now(), log)
+		select {
+		case <-time.After(automationInterval):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// recipients returns, by delivery, the events of a run that are to be sent out.
+func (a *App) recipients(agent string, req run.Request) map[string][]string {
+	if req.OneShot || req.Setup.Errand {
+		return nil
+	}
+	recipients := map[string][]string{}
+	for key, d := range a.Config.Deliveries {
+		wanted := len(d.Schedules)+len(d.Webhooks) == 0
+		switch trigger := req.Trigger.(type) {
+		case schedule.Step:
+			wanted = wanted || slices.Contains(d.Schedules, trigger.ID)
+		case event.Receipt:
+			wanted = wanted || slices.Contains(d.Webhooks, trigger.Name)
+		}
+		if wanted && (len(d.Agents) == 0 || slices.Contains(d.Agents, agent)) {
+			if recipients[key] = d.Events; len(d.Events) == 0 {
+				recipients[key] = event.Deliverable
+			}
+		}
+	}
+	return recipients
+}

@@ -1,0 +1,147 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"foundry/host/internal/event"
+	"foundry/host/internal/store"
+	"foundry/host/internal/webhook"
+	"foundry/sdk/api"
+)
+
+// Limits on what a plugin makes of a delivery.
+const (
+	maxDeliveryBytes   = 4 << 20
+	maxProjectionBytes = 4 << 10
+)
+
+func (s *Service) sender(key string) (webhook.Sender, error) {
+	address, urlErr := s.Config.DeliveryURL(key, s.Getenv)
+	signing, keyErr := s.signingKey("deliveries", key, webhook.Standard, s.Config.Deliveries[key].Secret)
+	if err := cmp.Or(urlErr, keyErr); err != nil {
+		return webhook.Sender{}, err
+	}
+	return webhook.Sender{URL: address.String(), Key: signing, Forbidden: s.isOwnAddress}, nil
+}
+
+// sendDeliveries works through one target's outbox until the context ends. Each target has
+// its own senders, so that one that hangs holds up no other.
+func (s *Service) sendDeliveries(ctx context.Context, key string, log *slog.Logger) {
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	slots := make(chan struct{}, maxConsults)
+	for ctx.Err() == nil {
+		slots <- struct{}{}
+		parcel, err := s.Store.ClaimDelivery(ctx, key)
+		if err == nil {
+			sending.Go(func() {
+				defer func() { <-slots }()
+				if err := s.deliver(ctx, parcel, log); err != nil && !errors.Is(err, store.ErrParcelLost) {
+					log.Error("cannot store what came of a delivery; it will be sent again", "delivery", parcel.ID, "error", err)
+				}
+			})
+			continue
+		}
+		// Nothing is due, or the store fails, which whoever claims runs reports.
+		<-slots
+		select {
+		case <-time.After(automationInterval):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// deliver makes one attempt under the parcel's lease, and stores what came of it.
+func (s *Service) deliver(ctx context.Context, p store.Parcel, log *slog.Logger) error {
+	lasting := context.WithoutCancel(ctx)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go s.holdParcel(ctx, p, stop)
+
+	start := time.Now()
+	outcome, skipped := s.attempt(ctx, &p)
+	switch {
+	case skipped:
+		p.Status, p.NextAt = store.DeliverySkipped, time.Time{}
+		return s.Store.SettleParcel(lasting, p, nil)
+	case ctx.Err() != nil && outcome.Status == 0:
+		// The server is stopping, which is no fault of the receiver's.
+		p.NextAt = time.Now()
+		return s.Store.SettleParcel(lasting, p, nil)
+	}
+	attempt := store.Attempt{At: start.UTC(), Status: outcome.Status, DurationMS: event.Millis(time.Since(start))}
+	p.Status, p.NextAt, p.Tries = store.DeliveryDelivered, time.Time{}, p.Tries+1
+	if outcome.Err != nil {
+		attempt.Error = fmt.Sprintf("%.2000s", s.scrubber.String(outcome.Err.Error()))
+		pauses, _ := s.Config.Deliveries[p.Name].Pauses() // the config has checked them
+		if pause, again := outcome.Pause(pauses, p.Tries); again {
+			p.Status, p.NextAt = store.DeliveryPending, time.Now().Add(pause).UTC()
+		} else {
+			p.Status = store.DeliveryFailed
+			log.Error("a delivery has been given up; retry it in the inspector or through the API", "delivery", p.ID, "to", p.Name, "error", attempt.Error)
+		}
+	}
+	return s.Store.SettleParcel(lasting, p, &attempt)
+}
+
+// holdParcel renews a lease until the context ends, and calls lost if it cannot.
+func (s *Service) holdParcel(ctx context.Context, p store.Parcel, lost func()) {
+	defer lost()
+	for {
+		select {
+		case <-time.After(s.Store.LeaseTime() / 4):
+		case <-ctx.Done():
+			return
+		}
+		if s.Store.HoldParcel(ctx, p) != nil {
+			return
+		}
+	}
+}
+
+func (s *Service) attempt(ctx context.Context, p *store.Parcel) (outcome webhook.Outcome, skipped bool) {
+	sender, err := s.sender(p.Name)
+	if err == nil && p.Body == nil {
+		skipped, err = s.pack(ctx, p)
+	}
+	if err != nil || skipped {
+		return webhook.Outcome{Err: err}, skipped
+	}
+	return sender.Send(ctx, p.ID, p.Body), false
+}
+
+// pack gives a parcel its body. What a plugin makes is stored before it is sent, so that
+// one id never has two bodies.
+func (s *Service) pack(ctx context.Context, p *store.Parcel) (skipped bool, err error) {
+	payload := event.Marshal(api.DeliveryPayload{
+		ID: p.ID, Type: p.Type, Timestamp: p.Event.Timestamp, Data: p.Event.Data,
+		RunID: p.RunID, ConversationID: p.Run.ConversationID, InstanceID: p.Run.InstanceID, Agent: p.Run.Agent, Owner: p.Run.Owner,
+	})
+	handler := s.Config.Deliveries[p.Name].Handler
+	if handler.Plugin == "" {
+		p.Body = payload
+		return false, nil
+	}
+	var plan api.DeliveryPlan
+	if err := s.consult(ctx, handler, api.Call{Kind: api.KindDelivery, Name: p.Name, Input: payload, Run: p.Run}, &plan); err != nil || plan.Skip {
+		return err == nil, err
+	}
+	if len(plan.Body) > maxDeliveryBytes || len(plan.Projection) > maxProjectionBytes {
+		return false, fmt.Errorf("plugin %q gave a body over %d MiB, or a projection over %d KiB", handler.Plugin, maxDeliveryBytes>>20, maxProjectionBytes>>10)
+	}
+	if p.Body = payload; given(plan.Body) {
+		p.Body = s.Scrub(plan.Body)
+	}
+	if given(plan.Projection) {
+		p.Projection = plan.Projection
+	}
+	return false, s.Store.PackParcel(ctx, *p)
+}
+
+func given(doc []byte) bool { return len(doc) > 0 && string(doc) != "null" }
