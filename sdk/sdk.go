@@ -22,8 +22,9 @@ import (
 )
 
 // Part is something that a plugin's manifest lists: an [Agent], [Tool],
-// [ContextProvider], [Subscriber], [Hook], [Skill], [Policy], [Setting] or [Info],
-// or a request for a permission: [Net], [Folder], [Secret] or [Payloads].
+// [ContextProvider], [Subscriber], [Hook], [Skill], [Policy], [Webhook], [Delivery],
+// [Setting] or [Info], or a request for a permission: [Net], [Folder], [Secret] or
+// [Payloads].
 type Part interface {
 	addTo(*registry)
 }

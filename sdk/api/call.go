@@ -17,6 +17,8 @@ const (
 	KindHook     Kind = "hook"     // a [HookRequest] in, a [HookResult] out
 	KindPolicy   Kind = "policy"   // a [PolicyCall] in, a [Ruling] out
 	KindEvent    Kind = "event"    // an [Event] in, nothing out
+	KindWebhook  Kind = "webhook"  // a [WebhookRequest] in, a [WebhookRoute] out
+	KindDelivery Kind = "delivery" // a [DeliveryPayload] in, a [DeliveryPlan] out
 )
 
 // Call is the input of the export foundry_call.

@@ -25,6 +25,8 @@ type Manifest struct {
 	Hooks            []Hook            `json:"hooks,omitempty"`
 	Skills           []Skill           `json:"skills,omitempty"`
 	Policies         []Policy          `json:"policies,omitempty"`
+	Webhooks         []Handler         `json:"webhooks,omitempty"`
+	Deliveries       []Handler         `json:"deliveries,omitempty"`
 	Settings         []Setting         `json:"settings,omitempty"`
 	Permissions      Permissions       `json:"permissions,omitzero"`
 }

@@ -188,6 +188,13 @@ func (c *cli) printManifest(report inspection) {
 	for _, p := range m.Policies {
 		c.item(p.Name, p.Description)
 	}
+	c.heading("Webhooks and deliveries, where foundry.toml names them", len(m.Webhooks)+len(m.Deliveries))
+	for _, h := range m.Webhooks {
+		c.item(h.Name+" [webhook]", h.Description)
+	}
+	for _, h := range m.Deliveries {
+		c.item(h.Name+" [delivery]", h.Description)
+	}
 	c.heading("Settings", len(m.Settings))
 	for _, s := range m.Settings {
 		c.item(s.Name+label(s.Required, " [required]")+label(s.Default != "", fmt.Sprintf(" = %q", s.Default)), s.Description)

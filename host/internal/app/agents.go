@@ -26,6 +26,8 @@ type Choice struct {
 	Plugins []*Plugin
 	// Bare is set for calls that no model makes, which need no MCP server.
 	Bare bool
+	// ScriptOf names the schedule whose script such a call runs.
+	ScriptOf string
 }
 
 // Direct returns the plain agent around some plugins, for calls that no model makes.

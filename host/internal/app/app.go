@@ -146,7 +146,7 @@ func (a *App) Subagent(ctx context.Context, parent *run.Agent, name string) (*ru
 
 // Agent implements [run.Catalog]. The builds are the run's, and the grants today's.
 func (a *App) Agent(ctx context.Context, r run.Run, setup run.Setup) (*run.Agent, error) {
-	c := Choice{Name: r.Agent, Bare: setup.Call != nil}
+	c := Choice{Name: r.Agent, Bare: setup.Call != nil, ScriptOf: setup.ScriptOf}
 	for _, b := range setup.Builds {
 		if b.Plugin == NativeID && a.system.Native == nil {
 			return nil, errors.New("the run uses the tools of a program that embeds Foundry; let that program go on with it")
@@ -178,6 +178,7 @@ func (a *App) Submit(ctx context.Context, agent *run.Agent, req run.Request) (ru
 	if req.OneShot {
 		setup.Launch = a.scrubber.JSON(event.Marshal(a.Launch))
 	}
+	req.Recipients = a.recipients(agent.Definition.Name, req)
 	return a.Engine.Submit(ctx, agent, req)
 }
 

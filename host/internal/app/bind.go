@@ -127,10 +127,11 @@ func (p *Project) protection(writable bool) grant.Protection {
 	return protection
 }
 
-// trustedPaths are the config, the skills, the MCP servers' programs, and all that
-// every plugin is made from, whether or not this process has loaded it.
+// trustedPaths are the config, the skills, the MCP servers' programs, the schedules'
+// scripts, and all that every plugin is made from, whether or not this process has
+// loaded it.
 func (p *Project) trustedPaths() []string {
-	paths := p.mcpPrograms()
+	paths := append(p.mcpPrograms(), p.scheduledScripts()...)
 	if p.Config.Path != "" {
 		paths = append(paths, p.Config.Path)
 	}

@@ -156,7 +156,7 @@ func (p *Project) Reach(ctx context.Context, c Choice) (agents []Choice, plugins
 }
 
 func (c Choice) key() string {
-	key := fmt.Sprintf("%s %p %t", c.Name, c.Home, c.Bare)
+	key := fmt.Sprintf("%s %p %t %s", c.Name, c.Home, c.Bare, c.ScriptOf)
 	for _, pl := range c.Plugins {
 		key += fmt.Sprintf(" %p", pl)
 	}

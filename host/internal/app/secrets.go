@@ -19,7 +19,7 @@ func secretNames(g config.Grants) []string {
 // allSecrets lists every secret that the config, a flag or the user names, whether
 // or not its plugin is loaded.
 func (p *Project) allSecrets() []string {
-	names := slices.Concat(slices.Collect(maps.Keys(p.Config.Secrets)), slices.Collect(maps.Keys(p.flags.secrets)), p.scriptSecrets())
+	names := slices.Concat(slices.Collect(maps.Keys(p.Config.Secrets)), slices.Collect(maps.Keys(p.flags.secrets)), p.scriptSecrets(), p.Config.WebhookSecrets())
 	for _, entry := range p.Config.Plugins {
 		names = append(names, secretNames(entry.Grants)...)
 	}

@@ -27,6 +27,8 @@ type Service struct {
 	roster atomic.Pointer[roster]
 	// buildErrors holds, by plugin, why its latest change could not be loaded.
 	buildErrors sync.Map
+	// consults holds a token for each plugin that is routing a webhook's request.
+	consults chan struct{}
 }
 
 // roster is the agents and plugins on their current builds. It does not change.
@@ -48,7 +50,7 @@ func (s *Service) Plugins() []*Plugin { return s.roster.Load().plugins }
 // OpenService loads every agent and plugin, and finds out all that is wrong with
 // them before a run is accepted. If it fails, the project is closed.
 func OpenService(ctx context.Context, p *Project) (_ *Service, err error) {
-	s := &Service{}
+	s := &Service{consults: make(chan struct{}, maxConsults)}
 	// A project that cannot run leaves no data folder behind.
 	if _, err = p.Choices(ctx); err == nil {
 		s.App, err = Open(ctx, p)
@@ -57,7 +59,10 @@ func OpenService(ctx context.Context, p *Project) (_ *Service, err error) {
 		p.Close()
 		return nil, err
 	}
-	if err := s.muster(ctx); err != nil {
+	if err = s.muster(ctx); err == nil {
+		err = s.followConfig(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -94,6 +99,9 @@ func (s *Service) muster(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if err := s.checkAutomation(r); err != nil {
+		return err
+	}
 	s.roster.Store(r)
 	for _, agent := range alone {
 		s.Engine.Subscribe(agent)
@@ -109,6 +117,7 @@ func (s *Service) Work(ctx context.Context, log *slog.Logger) {
 		upkeep.Go(func() { s.prune(ctx, log) })
 	}
 	upkeep.Go(func() { s.callOwedHooks(ctx, log) })
+	upkeep.Go(func() { s.automate(ctx, log) })
 	server := s.Config.Server
 	s.Engine.Serve(ctx, run.Pool{Concurrency: cmp.Or(server.Concurrency, 64), Grace: cmp.Or(server.ShutdownTimeout, 20*time.Second), Log: log})
 	upkeep.Wait()
@@ -174,22 +183,30 @@ func (s *Service) Instance(ctx context.Context, id string) (store.Instance, erro
 
 // AgentOf returns an instance's agent, with the plugins that are installed on it.
 func (s *Service) AgentOf(instance store.Instance) (*run.Agent, error) {
-	c, err := s.Definition(instance.Agent)
+	c, err := s.choiceOf(instance)
 	if err != nil {
 		return nil, err
-	}
-	for _, key := range instance.Plugins {
-		pl := s.Installable()[key]
-		if pl == nil {
-			return nil, &run.ConflictError{Message: fmt.Sprintf("instance %s has the plugin %q, which the config no longer lists; remove it from the instance, or list it again", instance.ID, key)}
-		}
-		c.Plugins = withPlugins(c.Plugins, []*Plugin{pl})
 	}
 	agent, err := s.Compose(c)
 	if err != nil {
 		return nil, &run.ConflictError{Message: err.Error()}
 	}
 	return agent, nil
+}
+
+func (s *Service) choiceOf(instance store.Instance) (Choice, error) {
+	c, err := s.Definition(instance.Agent)
+	if err != nil {
+		return c, err
+	}
+	for _, key := range instance.Plugins {
+		pl := s.Installable()[key]
+		if pl == nil {
+			return c, &run.ConflictError{Message: fmt.Sprintf("instance %s has the plugin %q, which the config no longer lists; remove it from the instance, or list it again", instance.ID, key)}
+		}
+		c.Plugins = withPlugins(c.Plugins, []*Plugin{pl})
+	}
+	return c, nil
 }
 
 // OwnerFor returns the owner of a conversation with an instance, which may have one of its own.
@@ -206,6 +223,10 @@ func (s *Service) Start(ctx context.Context, instance store.Instance, req run.Re
 	if err != nil {
 		return run.Run{}, err
 	}
+	return s.startAs(ctx, agent, instance, req)
+}
+
+func (s *Service) startAs(ctx context.Context, agent *run.Agent, instance store.Instance, req run.Request) (_ run.Run, err error) {
 	if req.Owner, err = OwnerFor(instance, req.Owner); err != nil {
 		return run.Run{}, err
 	}

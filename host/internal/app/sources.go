@@ -11,7 +11,9 @@ func (a *App) sources() []source {
 	return []source{
 		a.nativeSource,
 		a.scriptSource,
+		a.scheduledScriptSource,
 		a.mcpSource,
+		a.followUpSource,
 		a.guidanceSource,
 	}
 }

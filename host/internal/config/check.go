@@ -73,7 +73,7 @@ func (f *File) check() error {
 	if err := f.checkSpending(); err != nil {
 		return err
 	}
-	return f.checkServer()
+	return cmp.Or(f.checkSchedules(), f.checkWebhooks(), f.checkServer())
 }
 
 func (f *File) checkModel(name string, m Model) error {

@@ -40,6 +40,11 @@ type File struct {
 	Browser Browser `toml:"browser"`
 	Sandbox Sandbox `toml:"sandbox"`
 
+	Schedules  map[string]Schedule `toml:"schedules"`
+	FollowUps  FollowUps           `toml:"follow_ups"`
+	Webhooks   map[string]Webhook  `toml:"webhooks"`
+	Deliveries map[string]Delivery `toml:"deliveries"`
+
 	Server    Server    `toml:"server"`
 	Redact    Redact    `toml:"redact"`
 	Retention Retention `toml:"retention"`
@@ -117,6 +122,8 @@ type Agent struct {
 	// OutputSchema is JSON, or the path of a file of it.
 	OutputSchema string `toml:"output_schema"`
 	Budget       Budget `toml:"budget"`
+	// FollowUps gives the model tools with which it plans its own later runs.
+	FollowUps bool `toml:"follow_ups"`
 	AgentScripts
 }
 
@@ -168,6 +175,7 @@ func Load(dir, path string) (*File, error) {
 func (f *File) resolvePaths() {
 	dir := filepath.Dir(f.Path)
 	f.resolveScriptPaths(dir)
+	f.resolveSchedulePaths(dir)
 	for name, p := range f.Plugins {
 		if !strings.HasPrefix(p.Source, FirstParty) && !pull.Is(p.Source) {
 			p.Source = Abs(dir, p.Source)

@@ -93,6 +93,15 @@ func (r *Report) trials(m api.Manifest) (all []trial) {
 	for _, p := range m.Policies {
 		add(api.KindPolicy, p.Name, api.PolicyCall{Tool: "example", Plugin: "other"}, true, api.Ruling{})
 	}
+	for _, h := range m.Webhooks {
+		add(api.KindWebhook, h.Name, api.WebhookRequest{ID: "evt_check", Headers: map[string]string{"content-type": "application/json"}, Body: "{}"}, true, api.WebhookRoute{})
+	}
+	for _, h := range m.Deliveries {
+		add(api.KindDelivery, h.Name, api.DeliveryPayload{
+			ID: "dlv_check", Type: event.RunCompleted, Timestamp: time.Now().UTC(), Data: json.RawMessage(`{"output":"Hello."}`),
+			RunID: ids.ID, ConversationID: ids.ConversationID, InstanceID: ids.InstanceID, Agent: ids.Agent,
+		}, true, api.DeliveryPlan{})
+	}
 	return all
 }
 

@@ -34,10 +34,12 @@ func checkManifest(m api.Manifest) error {
 	hooks, hookErr := names("hook", m.Hooks, func(h api.Hook) string { return h.Name })
 	skills, skillErr := names("skill", m.Skills, func(s api.Skill) string { return s.Name })
 	policies, policyErr := names("policy", m.Policies, func(p api.Policy) string { return p.Name })
-	if err := cmp.Or(toolErr, providerErr, subscriberErr, agentErr, settingErr, secretErr, hookErr, skillErr, policyErr, checkSkills(m.Skills, hooks)); err != nil {
+	webhooks, webhookErr := names("webhook", m.Webhooks, func(h api.Handler) string { return h.Name })
+	deliveries, deliveryErr := names("delivery", m.Deliveries, func(h api.Handler) string { return h.Name })
+	if err := cmp.Or(toolErr, providerErr, subscriberErr, agentErr, settingErr, secretErr, hookErr, skillErr, policyErr, webhookErr, deliveryErr, checkSkills(m.Skills, hooks)); err != nil {
 		return err
 	}
-	if len(tools)+len(providers)+len(subscribers)+len(agents)+len(hooks)+len(skills)+len(policies) == 0 {
+	if len(tools)+len(providers)+len(subscribers)+len(agents)+len(hooks)+len(skills)+len(policies)+len(webhooks)+len(deliveries) == 0 {
 		return errors.New("it lists nothing; in Go, call sdk.Register from init, since main never runs")
 	}
 	for _, a := range m.Agents {

@@ -90,6 +90,10 @@ type Request struct {
 	SteeredFrom    string
 	IdempotencyKey string
 	MaxQueued      int
+	// Trigger is the step of a schedule or the receipt of a webhook, which the store commits with the run.
+	Trigger any
+	// Recipients lists, by delivery, the types of the run's events that are sent out.
+	Recipients map[string][]string
 
 	// id and parent are set for a subagent.
 	id     string
@@ -101,7 +105,7 @@ var conversationID = regexp.MustCompile(`^[\pL\pN][\pL\pN_.:@-]*$`)
 
 // Submit makes a run durable, as queued. It does not start it.
 func (e *Engine) Submit(ctx context.Context, agent *Agent, req Request) (Run, error) {
-	if err := req.check(); err != nil {
+	if err := req.Check(); err != nil {
 		return Run{}, err
 	}
 	r := Run{
@@ -119,7 +123,7 @@ func (e *Engine) Submit(ctx context.Context, agent *Agent, req Request) (Run, er
 	s := Submission{
 		Run: r, Setup: req.Setup, Subscriptions: agent.subscriptions(),
 		Event:          event.New(event.RunQueued, event.Run{SteeredFrom: req.SteeredFrom}),
-		IdempotencyKey: req.IdempotencyKey, MaxQueued: req.MaxQueued,
+		IdempotencyKey: req.IdempotencyKey, MaxQueued: req.MaxQueued, Trigger: req.Trigger, Recipients: req.Recipients,
 	}
 	if s.Run.RootRunID = r.ID; req.parent != nil {
 		s.Run.ParentRunID, s.Run.RootRunID, s.ParentConversationID = req.parent.ID, req.parent.RootRunID, req.parent.ConversationID
@@ -149,7 +153,8 @@ func (e *Engine) Submit(ctx context.Context, agent *Agent, req Request) (Run, er
 	return r, err
 }
 
-func (req Request) check() error {
+// Check returns what is wrong with a request in itself.
+func (req Request) Check() error {
 	text := api.PlainText(req.Setup.Content)
 	var object map[string]json.RawMessage
 	switch {

@@ -81,6 +81,8 @@ type Setup struct {
 	Model string `json:"model,omitempty"`
 	// Errand makes a run that only lets the agent's [Keeper] tend, and adds nothing to the history.
 	Errand bool `json:"errand,omitempty"`
+	// ScriptOf names the schedule whose script the call runs.
+	ScriptOf string `json:"scriptOf,omitempty"`
 	// Call, if set, is made in place of asking a model.
 	Call            *loop.Call      `json:"call,omitempty"`
 	Context         json.RawMessage `json:"context,omitempty"`

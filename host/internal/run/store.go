@@ -63,6 +63,9 @@ type Submission struct {
 	IdempotencyKey, Digest string
 	// MaxQueued refuses the run with ErrQueueFull when that many are queued. Zero is no bound.
 	MaxQueued int
+	// Trigger and Recipients are those of the [Request].
+	Trigger    any
+	Recipients map[string][]string
 }
 
 // Change is a step of a run: state and the events that tell of it.

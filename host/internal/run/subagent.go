@@ -108,7 +108,7 @@ func (w *worker) spawn(ctx context.Context, call loop.Call) (string, error) {
 		InstanceID: w.Run.InstanceID, Owner: w.Run.Owner, OneShot: w.Run.OneShot, parent: &w.Run,
 		Setup: Setup{Content: api.Text(in.Message), Context: w.Setup.Context, InstanceContext: w.Setup.InstanceContext},
 	}
-	if err := req.check(); err != nil {
+	if err := req.Check(); err != nil {
 		return "", err
 	}
 	if req.id = id; id == "" {

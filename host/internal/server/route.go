@@ -32,7 +32,9 @@ type route struct {
 	// ticket accepts a ticket in the query in place of a token.
 	ticket bool
 	large  bool
-	status int
+	// ownBody leaves the body, which need not be JSON, for the handler to read and bound.
+	ownBody bool
+	status  int
 }
 
 func (rt route) maxBody() int64 {

@@ -87,8 +87,9 @@ func newFixture(s *site) fixture {
 		"$instance": instance, "$run": run.at("id"), "$conversation": run.at("conversationId"),
 		"$standing": standing.at("id"), "$approval": s.pending(run).at("id"),
 		"$call": standing.at("callId"), "$record": s.get("/api/events?category=model&runId=" + run.at("id")).at("events.0.data.record"),
-		"$spare": s.post("/api/instances", object{"agent": "default", "owner": "first", "plugins": []string{"desk"}}).is(201).at("id"),
-		"$token": s.post("/api/tokens", object{"name": "of-" + instance, "roles": []string{"read"}}).is(201).at("id"),
+		"$spare":    s.post("/api/instances", object{"agent": "default", "owner": "first", "plugins": []string{"desk"}}).is(201).at("id"),
+		"$schedule": s.post("/api/schedules", object{"instanceId": instance, "message": "Hi.", "after": "1d"}).is(201).at("id"),
+		"$token":    s.post("/api/tokens", object{"name": "of-" + instance, "roles": []string{"read"}}).is(201).at("id"),
 	}
 }
 

@@ -67,6 +67,8 @@ func New(service *app.Service, opts Options) *Server {
 	s.mcpRoutes()
 	s.inspectorRoutes()
 	s.scriptRoutes()
+	s.scheduleRoutes()
+	s.webhookRoutes()
 	s.metaRoutes()
 	return s
 }
@@ -142,8 +144,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) error {
 		}
 		r = r.WithContext(context.WithValue(r.Context(), callerKey{}, caller))
 	}
-	if err := checkBody(w, r, rt.maxBody()); err != nil {
-		return err
+	if !rt.ownBody {
+		if err := checkBody(w, r, rt.maxBody()); err != nil {
+			return err
+		}
 	}
 	s.mux.ServeHTTP(w, r)
 	return nil

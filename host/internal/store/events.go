@@ -83,6 +83,9 @@ func (t *tx) addEvents(runID string, aside bool, drafts ...event.Draft) error {
 			e.ID, cmp.Or(e.RunID, runID), micros(e.Time), e.Type, event.Category(e.Type), flag(aside), string(e.Data)); err != nil {
 			return err
 		}
+		if err := t.enqueue(cmp.Or(e.RunID, runID), e); err != nil {
+			return err
+		}
 		t.announce = true
 	}
 	return nil

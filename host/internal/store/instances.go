@@ -82,7 +82,7 @@ func (s *Store) ChangeInstance(ctx context.Context, initial Instance, change fun
 	return i, err
 }
 
-// DeleteInstance erases an instance that has no conversations, and its state.
+// DeleteInstance erases an instance that has no conversations, with its state and schedules.
 func (s *Store) DeleteInstance(ctx context.Context, id string) error {
 	return s.update(ctx, func(t *tx) error {
 		conversations, err := scanValue[int](t.row(`SELECT COUNT(*) FROM conversations WHERE instance_id = $1`, id))
@@ -96,6 +96,9 @@ func (s *Store) DeleteInstance(ctx context.Context, id string) error {
 			return err
 		}
 		if err := t.exec(`DELETE FROM guidance WHERE scope = 'instance' AND scope_id = $1`, id); err != nil {
+			return err
+		}
+		if err := t.exec(`DELETE FROM schedules WHERE instance_id = $1 AND source <> 'config'`, id); err != nil {
 			return err
 		}
 		return t.exec(`DELETE FROM instances WHERE id = $1`, id)

@@ -106,6 +106,9 @@ func (s *Store) Submit(ctx context.Context, sub run.Submission) (run.Run, error)
 
 // earlierRun finds the run that the same request made before.
 func (t *tx) earlierRun(sub run.Submission) (id string, err error) {
+	if receipt, ok := sub.Trigger.(event.Receipt); ok {
+		return receivedRun(t.statements, receipt)
+	}
 	if sub.IdempotencyKey == "" {
 		return "", run.ErrNotFound
 	}
@@ -154,7 +157,10 @@ func (t *tx) submit(sub run.Submission) error {
 	if err := t.addRecords(r.ID, sub.Modules); err != nil {
 		return err
 	}
-	return t.addEvents(r.ID, false, sub.Event)
+	if err := t.addEvents(r.ID, false, sub.Event); err != nil {
+		return err
+	}
+	return t.addTrigger(sub)
 }
 
 // admit refuses a run that may not queue.

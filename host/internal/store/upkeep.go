@@ -55,7 +55,7 @@ func (s *Store) usedBytes() (int64, error) {
 
 // Prune deletes the conversations that have been idle longest, until none has been
 // for maxAge and the store is within maxBytes. Zero is no bound. A conversation
-// with a run that is not over is kept.
+// with a run that is not over, a schedule to come or a pending delivery is kept.
 func (s *Store) Prune(ctx context.Context, maxAge time.Duration, maxBytes int64) (deleted int, err error) {
 	for {
 		used, err := s.usedBytes()
@@ -74,6 +74,8 @@ func (s *Store) Prune(ctx context.Context, maxAge time.Duration, maxBytes int64)
 			id, err := scanValue[string](t.row(`
 				SELECT id FROM conversations WHERE updated_at < $1 AND +parent_id = ''
 				AND NOT EXISTS (SELECT 1 FROM runs WHERE conversation_id = conversations.id AND (finished_at = 0 OR finished_at >= $1))
+				AND NOT EXISTS (SELECT 1 FROM schedules WHERE conversation_id = conversations.id AND next_at > 0)
+				AND NOT EXISTS (SELECT 1 FROM runs r JOIN deliveries d ON d.run_id = r.id WHERE r.conversation_id = conversations.id AND d.status = 'pending')
 				ORDER BY updated_at LIMIT 1`, micros(idleSince)))
 			if err != nil {
 				return err

@@ -54,6 +54,7 @@ pub mod testing;
 mod tool;
 #[cfg(target_family = "wasm")]
 mod wasm;
+mod webhook;
 
 pub use agent::{Agent, AgentPart, Assembly};
 pub use call::{Call, Level, Run};
@@ -70,6 +71,7 @@ pub use script::{Browser, Sandbox};
 pub use serde_json::{Value, json};
 pub use state::{Entry, Scope, State};
 pub use tool::Tool;
+pub use webhook::{Delivery, DeliveryPayload, DeliveryPlan, Webhook, WebhookRequest, WebhookRoute};
 
 #[cfg(target_family = "wasm")]
 #[doc(hidden)]

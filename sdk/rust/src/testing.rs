@@ -11,6 +11,7 @@ mod http;
 mod session;
 mod state;
 mod validate;
+mod webhook;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;

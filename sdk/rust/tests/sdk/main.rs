@@ -4,6 +4,7 @@ mod host;
 mod http;
 mod manifest;
 mod schema;
+mod webhook;
 
 use foundry::{Plugin, testing::Host};
 
