@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"foundry/internal/rules"
 	"foundry/sdk/api"
-	"foundry/sdk/rules"
 )
 
 // printGuidance lists the goals, facts and forms of each agent that has some.

@@ -5,14 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"foundry/host/internal/guidance"
 	"foundry/host/internal/ids"
 	"foundry/host/internal/run"
 	"foundry/host/internal/store"
+	"foundry/internal/rules"
 	"foundry/sdk/api"
-	"foundry/sdk/rules"
 )
 
 // owedInterval is how often a server looks for hooks that no run is there to call.
@@ -38,6 +39,24 @@ func (a *App) guidanceSource(c Choice, _ []*run.Plugin) ([]*run.Plugin, error) {
 		return []*run.Plugin{g.Plugin()}, nil
 	}
 	return nil, nil
+}
+
+// DirectFor is [Direct] for one tool. A tool of an agent with guidance may need that, so it gets its agent.
+func DirectFor(pl *Plugin, tool string) Choice {
+	c, m := Direct(pl), pl.Module.Manifest
+	named := func(t api.Tool) bool { return t.Name == tool }
+	own := slices.IndexFunc(m.Tools, func(t api.Tool) bool { return named(t) || pl.Entry.Prefix+t.Name == tool })
+	lists := func(def api.Agent) bool { return slices.Contains(def.Tools, m.Tools[own].Name) }
+	for _, def := range m.Agents {
+		if def.Guidance == nil {
+			continue
+		}
+		if own < 0 && slices.ContainsFunc(rules.Tools(def.Guidance), named) || own >= 0 && (lists(def) || !slices.ContainsFunc(m.Agents, lists)) {
+			c.Name, c.Home = def.Name, pl
+			break
+		}
+	}
+	return c
 }
 
 // ErrNoGuidance is the error for a conversation whose agent has no goals, facts or forms.

@@ -16,8 +16,8 @@ import (
 	"foundry/host/internal/event"
 	"foundry/host/internal/run"
 	"foundry/host/internal/schema"
+	"foundry/internal/rules"
 	"foundry/sdk/api"
-	"foundry/sdk/rules"
 )
 
 // Space names one history: a plugin's, in a conversation or an instance.

@@ -9,8 +9,8 @@ import (
 	"foundry/host/internal/event"
 	"foundry/host/internal/ids"
 	"foundry/host/internal/run"
+	"foundry/internal/rules"
 	"foundry/sdk/api"
-	"foundry/sdk/rules"
 )
 
 // ID is the identity of the source of the guidance tools. It is neither a key that a config can have nor a path.
@@ -136,7 +136,8 @@ func (k *keeper) Serve(ctx context.Context, from *run.Plugin, host run.Host, cal
 	return output, err
 }
 
-// Offers implements [run.Keeper]. A hook names its own plugin's tools without their prefix.
+// Offers implements [run.Keeper]. A hook names its own plugin's tools without their prefix,
+// and hides them only from the model.
 func (k *keeper) Offers(t run.Tool) bool {
 	parts, name := k.rt.Choices(), t.Name
 	if t.Plugin.ID == ID && (k.delegated || !k.book.Offers(parts, name)) {
@@ -145,7 +146,7 @@ func (k *keeper) Offers(t run.Tool) bool {
 	if t.Plugin == k.Home {
 		name = t.Spec.Name
 	}
-	return !k.book.Hides(name)
+	return k.rt.Direct() || !k.book.Hides(name)
 }
 
 // Tend implements [run.Keeper].
@@ -162,7 +163,7 @@ func (k *keeper) Tend(ctx context.Context, asking bool) error {
 	if !k.announced && len(k.book.History()) == 0 {
 		k.noteRead()
 	}
-	if err := k.callHooks(ctx); err != nil || !asking {
+	if err := k.callHooks(ctx); err != nil || !asking || k.rt.Direct() {
 		return err
 	}
 	if err := k.prepare(ctx); err != nil {

@@ -2,11 +2,13 @@ package guidance
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"foundry/host/internal/event"
+	"foundry/host/internal/run"
+	"foundry/internal/rules"
 	"foundry/sdk/api"
-	"foundry/sdk/rules"
 )
 
 // purpose marks the preparer's requests among a run's model events.
@@ -31,7 +33,7 @@ func (k *keeper) prepare(ctx context.Context) error {
 			return nil
 		})
 	}
-	if k.unprepared = p.Through; ctx.Err() == nil {
+	if k.unprepared = p.Through; ctx.Err() == nil && !errors.Is(err, run.ErrStandIn) {
 		k.rt.Note(event.New(event.ModelWarning, event.Model{Turn: k.rt.Turn(), Purpose: purpose, Message: "preparation was skipped: " + err.Error()}))
 	}
 	return context.Cause(ctx)

@@ -11,8 +11,9 @@ import (
 	"foundry/host/internal/app"
 	"foundry/host/internal/event"
 	"foundry/host/internal/run"
+	"foundry/host/internal/store"
+	"foundry/internal/rules"
 	"foundry/sdk/api"
-	"foundry/sdk/rules"
 )
 
 // FactCheck is the body that verifies a fact.
@@ -26,6 +27,14 @@ type FactCheck struct {
 type GuidanceHistory struct {
 	Entries []*rules.Entry `json:"entries"`
 	Next    string         `json:"next,omitempty"`
+}
+
+// GuidanceExport is a conversation's goals, facts and forms.
+type GuidanceExport struct {
+	Goals   api.GoalsState  `json:"goals"`
+	Facts   []api.Fact      `json:"facts" doc:"Every revision, oldest first."`
+	Forms   []api.FormState `json:"forms" doc:"Those that have been started."`
+	History []*rules.Entry  `json:"history,omitempty" doc:"Absent for an owner's token."`
 }
 
 type bodyFor[T any] struct {
@@ -166,6 +175,27 @@ func (s *Server) listGuidanceHistory(ctx context.Context, c access.Caller, in *m
 		}
 	}
 	out.Entries, out.Next = page(append([]*rules.Entry{}, g.History()[after:]...), in.Paging, func(e *rules.Entry) string { return strconv.Itoa(e.Position) })
+	return out, nil
+}
+
+// exportGuidance returns what the caller could read through the other routes, or nil if the conversation has none of its own.
+func (s *Server) exportGuidance(ctx context.Context, c access.Caller, conversation store.Conversation) (*GuidanceExport, error) {
+	g, err := s.Guidance(ctx, conversation)
+	if errors.Is(err, app.ErrNoGuidance) || err == nil && g.Shared() {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	out := &GuidanceExport{Goals: g.Goals(), Facts: []api.Fact{}, Forms: g.Forms()}
+	for _, e := range g.History() {
+		if e.Fact != nil {
+			out.Facts = append(out.Facts, *e.Fact)
+		}
+	}
+	if c.Owner == "" {
+		out.History = g.History()
+	}
 	return out, nil
 }
 

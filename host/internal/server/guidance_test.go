@@ -122,6 +122,8 @@ func TestAGuidedConversationFromItsFirstLineToItsErasure(t *testing.T) {
 	lacks(t, string(s.lastRequest().Body[strings.Index(string(s.lastRequest().Body), `"tools"`):]), `"name":"form_read"`)
 	s.get("/api/events?category=guidance&runId="+faq.at("id")).has("events.0.type", "guidance.loaded", "events.0.data.summary.forms.0.status", "complete")
 
+	s.get("/api/conversations/c/export").has("guidance.goals.program", "claim", "guidance.facts.1.text", inFact, "guidance.forms.0.fields.6.value", inAnswer, "guidance.history.0.op", "goals.start")
+
 	s.do("DELETE /api/conversations/c", nil).is(204)
 	lacks(t, s.stored(), inAnswer, inFact)
 }
@@ -198,6 +200,7 @@ func TestFactsAndAProgramCanBeGivenBeforeTheFirstMessage(t *testing.T) {
 	contains(t, string(s.lastRequest().Body), "0 of 1 completed", "1 recorded, 1 verified")
 	s.get("/api/conversations/"+id).has("title", "Hello.")
 	s.owner("first").get(path+"/facts").has("facts.0.id", "f1")
+	lacks(t, s.owner("first").get("/api/conversations/"+id+"/export").has("guidance.facts.0.id", "f1").text, `"history"`)
 	s.owner("second").do("GET "+path+"/facts", nil).is(404)
 }
 
@@ -211,6 +214,27 @@ func TestAHookThatFailsIsCalledAgainWithTheSameKey(t *testing.T) {
 	contains(t, s.get("/api/events?category=guidance&limit=1000").text, "guidance.hook.failed", s.keys[0])
 	contains(t, s.get("/api/events?category=log").text, "the hook form.completed of claim failed", "status 502")
 	lacks(t, s.get("/api/events?category=guidance&limit=1000").text, "status 502")
+}
+
+func TestAnEffectThatWasGivenUpIsRetriedWithItsKey(t *testing.T) {
+	t.Parallel()
+	s := newIntake(t, "")
+	s.set(`{"claims":[]}`, 1000)
+	s.tell(wholeClaim("None."))
+	// Each run tries once, which is quicker than the server's pauses.
+	eventually(t, "the effect to be given up", func() bool {
+		s.tell("Hello.")
+		return s.get(guidancePath).at("failedEffects") != "[]"
+	})
+	key := s.get(guidancePath).has("pendingEffects", "[]", "facts.facts", "0", "forms.0.problems", "1").at("failedEffects.0.key")
+
+	s.set(`{"claims":[]}`, 0)
+	retry := guidancePath + "/effects/" + key + "/retry"
+	s.named("clerk", "approve").post(retry, nil).is(403)
+	s.post(retry, nil).is(204)
+	s.settled().has("failedEffects", "[]", "facts.facts", "1", "forms.0.problems", "0")
+	equal(t, "the keys", s.keys, slices.Repeat([]string{key}, 21))
+	s.post(retry, nil).is(404)
 }
 
 // declaring returns a module that has nothing but a manifest.
@@ -243,6 +267,7 @@ func TestAnOwnerReadsGuidanceThatIsSharedOnlyOnAnInstanceOfTheirOwn(t *testing.T
 	s.post(pathOf("team", "second")+"/facts", object{"text": "Of the second."}).is(200)
 	contains(t, s.get(theirs+"/facts").text, "Of the second.")
 	first.get(theirs).has("scope", "instance", "facts.facts", "1")
+	lacks(t, first.get(strings.TrimSuffix(theirs, "guidance")+"export").text, "Of the second.")
 	first.do("GET "+theirs+"/facts", nil).is(403)
 	first.do("GET "+theirs+"/facts/f1", nil).is(403)
 

@@ -111,7 +111,7 @@ func (r raising) formHooks() {
 	}
 	change.Status = v.status()
 	// Until its last hook is owed, a form that a new version overtakes must go stale, or that hook would never be.
-	if change.Status == api.FormComplete && !v.outdated() && v.def.OnComplete && r.met[hookID{api.HookFormCompleted, v.name, ""}] == "" {
+	if v.lastHookWaits() {
 		change.Status = api.FormActive
 	}
 	v.form.status, v.jump = change.Status, change.Jump

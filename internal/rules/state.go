@@ -1,5 +1,5 @@
 // Package rules decides every operation on goals, facts and forms. The host and
-// package sdktest both run it; a plugin has no use for it, and its API may change.
+// package sdktest both run it, so a new project's copy of the SDK has it too.
 //
 // The state is a fold over an append-only history. An entry holds what was decided
 // and not what was asked, so an old history reads the same under a new manifest.
@@ -80,7 +80,8 @@ type State struct {
 	facts      []*fact
 	forms      map[string]*form
 	claims     map[Target]api.Claim
-	cited      map[Target][]string // the ids of the facts that have ever been claimed for it
+	cited      map[Target][]string // the ids of the facts that have been claimed for it
+	spent      map[Target][]string // those that were claimed for it in earlier rounds of its form
 	considered map[Target]int      // the position up to which the preparer has seen the facts
 
 	met             map[hookID]string
@@ -98,7 +99,7 @@ func New(declared *api.Guidance, validate Validator) *State {
 	return &State{
 		declared: declared, validate: validate,
 		operations: map[operation]*Entry{}, goals: goals{progress: map[string]api.ItemUpdate{}}, forms: map[string]*form{},
-		claims: map[Target]api.Claim{}, cited: map[Target][]string{}, considered: map[Target]int{},
+		claims: map[Target]api.Claim{}, cited: map[Target][]string{}, spent: map[Target][]string{}, considered: map[Target]int{},
 		met: map[hookID]string{}, hidden: map[string]bool{},
 	}
 }

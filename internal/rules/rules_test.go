@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"foundry/internal/rules"
 	"foundry/sdk/api"
-	"foundry/sdk/rules"
 )
 
 func TestAMistakeTellsTheModelHowToPutItRightAndChangesNothing(t *testing.T) {

@@ -26,9 +26,10 @@ type effect struct {
 	conversation string
 	round, depth int
 	blocking     bool
-	// input is taken once, at the position from which the effect is next in its line.
+	// input is how things stood at the position taken. Until it is fixed, it follows the changes.
 	input *api.GuidanceHook
 	taken int
+	fixed bool
 }
 
 func (e *effect) id() hookID { return hookID{e.Hook, e.Form, e.Target} }
@@ -73,16 +74,16 @@ func (s *State) Due() (due []Due) {
 }
 
 // takeInputs fixes what each hook will be given, so that every attempt gets the same.
-// A hook sees the patches of those before it, but never the answers of a later round.
+// A hook sees the patches of those before it, but never the answers of a later round, nor
+// any for which its condition is false. The last one has waited for the others already.
 func (s *State) takeInputs() {
 	heads, inputs := s.heads(), map[string]*api.GuidanceHook{}
 	for _, e := range s.pending {
-		if f := s.forms[e.Form]; e.taken > 0 || f != nil && f.round != e.round {
+		if f := s.forms[e.Form]; e.fixed || f != nil && (f.round != e.round || s.met[e.id()] == "") {
+			e.fixed = true
 			continue
 		}
-		if slices.Contains(heads, e) {
-			e.taken = len(s.history)
-		}
+		e.taken, e.fixed = len(s.history), e.Hook == api.HookFormCompleted || slices.Contains(heads, e)
 		if inputs[e.Form] == nil {
 			inputs[e.Form] = s.inputFor(e.Form)
 		}
@@ -150,7 +151,7 @@ func (s *State) applySettlement(e *Entry) {
 
 func (s *State) giveUp(e *effect) {
 	if e.input == nil {
-		e.input = s.inputFor(e.Form)
+		e.input, e.taken, e.fixed = s.inputFor(e.Form), len(s.history), true
 	}
 	s.failed = append(s.failed[max(0, len(s.failed)-maxFailed+1):], e)
 	s.report(e, fmt.Sprintf("The hook %s could not be run. Tell the user; to answer again tries it again.", strings.TrimSpace(string(e.Hook)+" "+e.Target)))

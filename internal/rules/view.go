@@ -18,6 +18,8 @@ type view struct {
 	def     api.Form
 	fields  []api.FormField
 	applies map[string]bool
+	// ending is set while a start is judged, and reports whether a field's claims end with this round.
+	ending func(field string) bool
 }
 
 func (s *State) view(name string) *view {
@@ -124,6 +126,11 @@ func (v *view) status() api.FormStatus {
 		return api.FormActive
 	}
 	return api.FormComplete
+}
+
+// lastHookWaits reports whether the form is complete, and its hook for that is not yet owed, since others are.
+func (v *view) lastHookWaits() bool {
+	return v.status() == api.FormComplete && !v.outdated() && v.def.OnComplete && v.s.met[hookID{api.HookFormCompleted, v.name, ""}] == ""
 }
 
 // step returns the one that a hook has jumped to, or else the first that misses an answer.

@@ -98,7 +98,7 @@ func (s *State) Preparation(parts []string) *Preparation {
 	for _, f := range slices.SortedFunc(slices.Values(s.facts), func(a, b *fact) int { return a.position - b.position }) {
 		latest, wanted := f.latest(), false
 		for i, o := range p.Openings {
-			if f.position > s.considered[o.Target] && satisfies(latest, o.rule) && !slices.Contains(s.cited[o.Target], latest.ID) {
+			if f.position > s.considered[o.Target] && satisfies(latest, o.rule) && !slices.Contains(s.cited[o.Target], latest.ID) && !s.usedUp(o.Target, o.rule, latest.ID) {
 				p.Openings[i].Facts, wanted = append(p.Openings[i].Facts, latest.ID), true
 			}
 		}

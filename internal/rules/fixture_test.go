@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"foundry/internal/rules"
 	"foundry/sdk/api"
-	"foundry/sdk/rules"
 )
 
 // declaration has something of everything. Each call returns a copy to change.

@@ -91,7 +91,12 @@ func (s *State) restart(change *FormChange) {
 	s.forms[change.Name] = f
 	dropped := func(t Target) bool { return t.Form == change.Name && f.values[t.Field] == nil }
 	maps.DeleteFunc(s.claims, func(t Target, _ api.Claim) bool { return dropped(t) })
-	maps.DeleteFunc(s.cited, func(t Target, _ []string) bool { return dropped(t) })
+	for t, ids := range s.cited {
+		if dropped(t) {
+			s.spent[t] = append(s.spent[t], ids...)
+			delete(s.cited, t)
+		}
+	}
 	maps.DeleteFunc(s.considered, func(t Target, _ int) bool { return dropped(t) })
 	maps.DeleteFunc(s.met, func(h hookID, _ string) bool {
 		return h.form == change.Name && (h.kind != api.HookFieldFilled || f.values[h.target] == nil)
@@ -123,6 +128,15 @@ func (s *State) getForm(c Call, name string) (api.FormState, error) {
 	return v.state(), nil
 }
 
+// Forms returns those that have been started, by name.
+func (s *State) Forms() []api.FormState {
+	states := []api.FormState{}
+	for _, name := range slices.Sorted(maps.Keys(s.forms)) {
+		states = append(states, s.view(name).state())
+	}
+	return states
+}
+
 func (s *State) updateForm(c Call, r api.FormUpdate) (*Entry, error) {
 	v, err := s.openForm(c, r.Form)
 	if err != nil {
@@ -138,6 +152,7 @@ func (s *State) updateForm(c Call, r api.FormUpdate) (*Entry, error) {
 	switch r.Action {
 	case api.ActionStart:
 		change.Definition, change.Kept, change.Jump = v.def.Version, v.carriedOver(), ""
+		v.ending = func(field string) bool { return !slices.Contains(change.Kept, field) }
 		change.Answers, err = v.checkAnswers(c, r.Answers, false)
 	case api.ActionAnswer:
 		change.Answers, err = v.checkAnswers(c, r.Answers, false)
@@ -179,6 +194,8 @@ func (v *view) admit(c Call, action api.FormAction) error {
 	switch {
 	case action == api.ActionStart && (status == api.FormActive || status == api.FormAwaiting):
 		problem = "has been started already; use the action answer, or abandon it first"
+	case action == api.ActionStart && v.lastHookWaits():
+		problem = "is complete, but what follows from that has yet to be done; start another once it has been"
 	case action == api.ActionStart, action == api.ActionAbandon && status == api.FormStale:
 	case status == api.FormUnstarted:
 		problem = "has not been started; use the action start, which takes answers too"
@@ -235,8 +252,12 @@ func (v *view) checkAnswer(c Call, field api.FormField, a api.Answer) error {
 	if err := v.s.checkEvidence(c, field.Evidence, a.Fact); err != nil || c.trusted() || !gated(field.Evidence) {
 		return err
 	}
-	// An approval of one amount must not stand for another.
 	f, _ := v.s.current(*a.Fact)
+	target := Target{Form: v.name, Field: field.ID}
+	if v.s.usedUp(target, field.Evidence, f.ID) || v.ending != nil && v.ending(field.ID) && slices.Contains(v.s.cited[target], f.ID) {
+		return refuse(api.CodeDenied, "the fact %s has served an earlier copy of this form; leave this open until there is a new one, since it needs %s", f.ID, needs(field.Evidence))
+	}
+	// An approval of one amount must not stand for another.
 	if f.Value != nil && v.s.validate(field.Schema, f.Value) == nil && !sameValue(f.Value, a.Value) {
 		return refuse(api.CodeDenied, "the fact %s attests another value; answer with that: %s", f.ID, f.Value)
 	}

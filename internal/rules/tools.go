@@ -3,6 +3,7 @@ package rules
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"foundry/sdk/api"
 )
@@ -21,7 +22,8 @@ const (
 	versionProperty = `"version":{"type":"integer","description":"the version that you last saw, in the status or in a result"}`
 	factProperty    = `"fact":{"type":"object","description":"the recorded fact that this rests on, if there is one",` +
 		`"properties":{"id":{"type":"string"},"revision":{"type":"integer"}},"required":["id","revision"],"additionalProperties":false}`
-	titled = `"key":{"type":"string"},"title":{"type":"string"}`
+	formProperty = `"form":{"type":"string","description":"its name, as in the status"}`
+	titled       = `"key":{"type":"string"},"title":{"type":"string"}`
 )
 
 var tools = []tool{
@@ -56,19 +58,20 @@ var tools = []tool{
 		"Record one thing that you have learnt and that may matter later, even if nobody has asked for it yet. It stays unverified until someone else verifies it. " +
 			"To correct a fact, give its id and its latest revision: what rests on it is then marked for review, and is not changed.",
 		`"text":{"type":"string","description":"one sentence that stands alone"},"value":{"description":"the same as JSON, if it has a value"},` +
-			`"source":{"type":"string","description":"who or what says so"},"id":{"type":"string"},"revision":{"type":"integer"}`,
+			`"source":{"type":"string","description":"who or what says so"},` +
+			`"id":{"type":"string","description":"only to correct a fact"},"revision":{"type":"integer","description":"only with id: that fact's latest"}`,
 		`"text"`,
 	},
 	{
 		"form_read", api.OpFormsGet, api.PartForm,
 		"Show a form, whether it has been started or not: its questions, the JSON Schema of each answer, and the answers so far.",
-		`"form":{"type":"string"}`, `"form"`,
+		formProperty, `"form"`,
 	},
 	{
 		"form_update", api.OpFormsUpdate, api.PartForm,
 		"Change a form. start begins it, at version 0 the first time, and may carry answers. answer sets any fields in any order, so send all that the user has told you. " +
 			"retract clears fields, undo and redo step through the changes, and abandon gives the form up. If one answer is invalid, none is stored.",
-		`"form":{"type":"string"},` + versionProperty + `,"action":{"type":"string","enum":["start","answer","retract","undo","redo","abandon"]},` +
+		formProperty + `,` + versionProperty + `,"action":{"type":"string","enum":["start","answer","retract","undo","redo","abandon"]},` +
 			`"answers":{"type":"array","items":{"type":"object","properties":{"field":{"type":"string"},"value":{"description":"JSON that fits the field's schema"},` + factProperty +
 			`},"required":["field","value"],"additionalProperties":false}},` +
 			`"fields":{"type":"array","items":{"type":"string"},"description":"for retract"},"reason":{"type":"string","description":"for abandon"}`,
@@ -89,6 +92,9 @@ func Tools(g *api.Guidance) (specs []api.Tool) {
 	for _, t := range tools {
 		if !hasPart(Parts(g), t.part) || t.op == api.OpGoalsRevise && !revisable {
 			continue
+		}
+		if !g.Facts {
+			t.properties = strings.ReplaceAll(t.properties, ","+factProperty, "")
 		}
 		writes, _ := Writes(t.op)
 		specs = append(specs, api.Tool{

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"foundry/internal/rules"
 	"foundry/sdk/api"
-	"foundry/sdk/rules"
 )
 
 // marker is in every answer, note, reason and fact of a random sequence.
@@ -281,6 +281,8 @@ func (w *walker) checkAlways() {
 			w.inputs[due.Input.Key] = text(due.Input)
 		}
 		same(w.t, "a hook's input", text(due.Input), w.inputs[due.Input.Key])
+		needed := map[api.HookKind]string{api.HookFieldFilled: "name", api.HookStepCompleted: "age", api.HookCheckpoint: "city"}[due.Input.Hook]
+		same(w.t, "a hook lacks the answer that set it off", needed != "" && due.Input.Answers[needed] == nil, false)
 	}
 	same(w.t, "the summary holds the marker", strings.Contains(text(w.Summary()), marker), false)
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"testing"
 
+	"foundry/internal/rules"
 	"foundry/sdk/api"
-	"foundry/sdk/rules"
 )
 
 // BenchmarkLoad is what a run pays, once, to decode and fold a history of 1,000 changes.

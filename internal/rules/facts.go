@@ -194,6 +194,11 @@ func attested(kind api.EvidenceKind) bool {
 // gated reports whether a rule binds the model too, and not only the preparer.
 func gated(rule *api.EvidenceRule) bool { return rule != nil && attested(rule.Kind) }
 
+// usedUp keeps one approval or one payment from serving two copies of a form.
+func (s *State) usedUp(t Target, rule *api.EvidenceRule, id string) bool {
+	return gated(rule) && slices.Contains(s.spent[t], id)
+}
+
 // checkEvidence holds the fact that a write cites, if any, against its target's rule.
 // The model may settle information by itself: that is how the user confirms it.
 func (s *State) checkEvidence(c Call, rule *api.EvidenceRule, ref *api.FactRef) error {
