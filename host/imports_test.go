@@ -43,7 +43,7 @@ func within(path string, roots ...string) bool {
 
 func TestImportsGoOneWay(t *testing.T) {
 	// go test keeps a result until something that the test itself has looked at changes.
-	for _, dir := range []string{".", "../sdk", "../scripting", "../inspector"} {
+	for _, dir := range []string{".", "../sdk", "../internal", "../scripting", "../inspector"} {
 		_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Name() == "node_modules" {
 				return filepath.SkipDir
@@ -54,6 +54,7 @@ func TestImportsGoOneWay(t *testing.T) {
 	const internal = "foundry/host/internal/"
 	wasm := []string{"github.com/tetratelabs", "github.com/extism"}
 	sql := []string{"database/sql", "modernc.org/sqlite", "github.com/jackc", "github.com/pressly/goose"}
+	sdk := []string{"foundry/sdk", "foundry/internal/rules"}
 	javaScript := []string{"github.com/dop251"}
 	onlyImporter := map[string][]string{internal + "plugin": wasm, internal + "store": sql, internal + "mcp": {"github.com/modelcontextprotocol"}, "foundry/scripting": javaScript}
 	neverReaches := map[string][]string{
@@ -85,7 +86,7 @@ func TestImportsGoOneWay(t *testing.T) {
 				t.Errorf("%s imports %s, which only the browser's driver may", p.ImportPath, imported)
 			}
 			first, _, _ := strings.Cut(imported, "/")
-			if standard := first != "foundry" && !strings.Contains(first, "."); within(p.ImportPath, "foundry/sdk") && !standard && !within(imported, "foundry/sdk") {
+			if standard := first != "foundry" && !strings.Contains(first, "."); within(p.ImportPath, sdk...) && !standard && !within(imported, sdk...) {
 				t.Errorf("%s imports %s, which is neither the SDK nor the standard library", p.ImportPath, imported)
 			}
 		}

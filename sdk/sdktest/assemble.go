@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"foundry/internal/rules"
 	"foundry/sdk"
 	"foundry/sdk/api"
-	"foundry/sdk/rules"
 )
 
 // Assemble returns what an agent would use for the host's run: its defaults,

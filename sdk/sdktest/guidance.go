@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"foundry/internal/rules"
 	"foundry/sdk/api"
-	"foundry/sdk/rules"
 )
 
 // shelf holds goals, facts and forms in memory. The rules are the host's own.

@@ -19,10 +19,10 @@ import (
 	"testing"
 	"time"
 
+	"foundry/internal/rules"
 	"foundry/sdk"
 	"foundry/sdk/api"
 	"foundry/sdk/internal/guest"
-	"foundry/sdk/rules"
 )
 
 // Host stands in for Foundry. Set its fields before or between calls. Its

@@ -7,9 +7,9 @@ import (
 	"regexp"
 	"sync/atomic"
 
+	"foundry/internal/rules"
 	"foundry/sdk/api"
 	"foundry/sdk/internal/guest"
-	"foundry/sdk/rules"
 )
 
 const (

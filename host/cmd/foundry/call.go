@@ -59,7 +59,7 @@ func (c *cli) call(cmd *cobra.Command, args []string, flags requestFlags) error 
 	if err != nil {
 		return err
 	}
-	a, agent, err := c.open(ctx, project, app.Direct(pl))
+	a, agent, err := c.open(ctx, project, app.DirectFor(pl, args[1]))
 	if err != nil {
 		return err
 	}

@@ -64,7 +64,7 @@ func setUp(dir string) error {
 // noteSources lists the source folders, since go test keeps a result until
 // something that the test itself has looked at changes.
 var noteSources = sync.OnceFunc(func() {
-	for _, dir := range []string{"host", "sdk", "plugins", "examples"} {
+	for _, dir := range []string{"host", "internal", "sdk", "plugins", "examples"} {
 		_ = filepath.WalkDir(filepath.Join(repository, dir), func(string, fs.DirEntry, error) error { return nil })
 	}
 })

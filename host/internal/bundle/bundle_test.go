@@ -1,8 +1,11 @@
 package bundle_test
 
 import (
+	"go/parser"
+	"go/token"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -24,6 +27,31 @@ func TestGoProjectHasEveryFileOfTheSDK(t *testing.T) {
 	for _, file := range strings.Fields(string(listing)) {
 		if files[strings.TrimPrefix(file, "foundry/")] == nil {
 			t.Errorf("%s is not embedded; add it to sdk/sources.go", file)
+		}
+	}
+}
+
+func TestGoProjectImportsNothingOfFoundryThatItLacks(t *testing.T) {
+	files, err := bundle.Project("go", "x")
+	if err != nil {
+		t.Fatal(err)
+	}
+	folders := map[string]bool{}
+	for name := range files {
+		folders["foundry/"+path.Dir(name)] = true
+	}
+	for name, content := range files {
+		if path.Ext(name) != ".go" {
+			continue
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, content, parser.ImportsOnly)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, spec := range file.Imports {
+			if imported := strings.Trim(spec.Path.Value, `"`); strings.HasPrefix(imported, "foundry/") && !folders[imported] {
+				t.Errorf("%s imports %s", name, imported)
+			}
 		}
 	}
 }

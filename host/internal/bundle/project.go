@@ -5,12 +5,14 @@ import (
 	"cmp"
 	_ "embed"
 	"fmt"
+	"go/format"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"foundry/host/internal/suggest"
+	"foundry/internal/rules"
 	"foundry/sdk"
 )
 
@@ -64,6 +66,9 @@ func Project(language, name string) (Files, error) {
 	}
 	if language == "go" {
 		gather(files, "sdk", sdk.Sources, ".", isGoSource)
+		if err := addRules(files); err != nil {
+			return nil, err
+		}
 		files["sdk/go.mod"] = append([]byte("module foundry/sdk\n\n"), goDirective.Find(files["go.mod"])...)
 	} else {
 		gather(files, "sdk", sdk.Sources, language, func(file string) bool { return !strings.HasPrefix(file, "template/") })
@@ -71,6 +76,20 @@ func Project(language, name string) (Files, error) {
 	var err error
 	files["sdk/foundry.schema.json"], err = Schema("config")
 	return files, err
+}
+
+// addRules puts the rules of guidance, which sdktest shares with the host, inside the SDK's module.
+func addRules(files Files) (err error) {
+	here, there := []byte(`"foundry/internal/rules"`), []byte(`"foundry/sdk/internal/rules"`)
+	gather(files, "sdk/internal/rules", rules.Sources, ".", isGoSource)
+	for name, content := range files {
+		if bytes.Contains(content, here) {
+			if files[name], err = format.Source(bytes.ReplaceAll(content, here, there)); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	}
+	return nil
 }
 
 var goDirective = regexp.MustCompile(`(?m)^go .*\n`)

@@ -40,7 +40,7 @@ func TestMain(m *testing.M) {
 // dependOnSources keeps go test from reusing a result after the binary's sources
 // have changed. It goes by the files that a test looks at.
 var dependOnSources = sync.OnceFunc(func() {
-	for _, dir := range []string{"../..", "../../../sdk"} {
+	for _, dir := range []string{"../..", "../../../sdk", "../../../internal"} {
 		_ = filepath.WalkDir(dir, func(string, fs.DirEntry, error) error { return nil })
 	}
 })

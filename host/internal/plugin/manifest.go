@@ -14,8 +14,8 @@ import (
 	"foundry/host/internal/schema"
 	"foundry/host/internal/skill"
 	"foundry/host/internal/suggest"
+	"foundry/internal/rules"
 	"foundry/sdk/api"
-	"foundry/sdk/rules"
 )
 
 // maxParts bounds each list of a manifest.

@@ -21,7 +21,7 @@ const maxPromptBytes = 1 << 20
 func (w *worker) newLoop(ctx context.Context) (*loop.Loop, error) {
 	l := &loop.Loop{Toolbox: w, Transcript: w, Context: w.readContext, MaxTurns: w.maxTurns()}
 	if w.Setup.Call != nil {
-		w.Assembly = &api.Assembly{Tools: w.agent.ToolNames()}
+		w.Assembly = &api.Assembly{Tools: w.agent.ToolNames(), Guidance: w.agent.defaults().Guidance}
 		l.Model, l.MaxTurns = directCall{*w.Setup.Call}, 2
 		return l, nil
 	}

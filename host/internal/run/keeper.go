@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"foundry/host/internal/event"
 	"foundry/host/internal/loop"
@@ -40,6 +41,9 @@ func (r Runtime) Choices() []string {
 	return r.w.Assembly.Guidance
 }
 
+// Direct reports whether the run is one call of a tool, which no model makes.
+func (r Runtime) Direct() bool { return r.w.Setup.Call != nil }
+
 // Note adds an event to the journal.
 func (r Runtime) Note(e event.Draft) { r.w.journal.note(e) }
 
@@ -59,6 +63,9 @@ func (r Runtime) Call(ctx context.Context, p *Plugin, callID string, call api.Ca
 	return r.w.invoke(ctx, call, &callHost{plugin: p, callID: callID})
 }
 
+// ErrStandIn is the error of [Runtime.Ask] for the offline model, which can only call tools.
+var ErrStandIn = errors.New("the offline stand-in answers no questions")
+
 // Ask puts one question to a configured model, or for "" to the run's, apart from the
 // conversation. It counts against the budget, and its events leave out the answer.
 func (r Runtime) Ask(ctx context.Context, purpose, model, system, question string) (string, error) {
@@ -69,6 +76,9 @@ func (r Runtime) Ask(ctx context.Context, purpose, model, system, question strin
 		if chain, err = w.chain(model); err != nil {
 			return "", err
 		}
+	}
+	if provider, _, _ := strings.Cut(chain[0].Name, "/"); provider == "offline" {
+		return "", ErrStandIn
 	}
 	messages := []loop.Message{{Role: loop.RoleUser, Content: api.Text(question)}}
 	p := prompt{Request: loop.Request{System: system, Messages: messages}, head: messages, purpose: purpose, private: true}

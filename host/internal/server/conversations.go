@@ -36,6 +36,7 @@ type Export struct {
 	Conversation store.Conversation `json:"conversation"`
 	Messages     []store.Message    `json:"messages"`
 	Runs         []run.Run          `json:"runs" doc:"Newest first."`
+	Guidance     *GuidanceExport    `json:"guidance,omitempty" doc:"Absent if there is none, or if it is the instance's."`
 }
 
 // NewConversation is the body that creates an empty conversation.
@@ -148,6 +149,10 @@ func (s *Server) export(w http.ResponseWriter, r *http.Request, c access.Caller)
 	if err != nil {
 		return err
 	}
+	guidance, err := s.exportGuidance(ctx, c, conversation)
+	if err != nil {
+		return err
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": conversation.ID + ".json"}))
 	out := bufio.NewWriter(w)
@@ -159,6 +164,9 @@ func (s *Server) export(w http.ResponseWriter, r *http.Request, c access.Caller)
 	writeAll(out, func(last run.Run) ([]run.Run, error) {
 		return s.Store.Runs(ctx, store.RunQuery{ConversationID: conversation.ID, Before: last.ID, Limit: 20})
 	})
+	if guidance != nil {
+		fmt.Fprintf(out, `,"guidance":%s`, event.Marshal(guidance))
+	}
 	fmt.Fprintln(out, "}")
 	_ = out.Flush() // it fails only when the client has gone
 	return nil

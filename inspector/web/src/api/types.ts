@@ -248,6 +248,7 @@ export type EventTies = {
 
 export type Export = {
   conversation: Conversation;
+  guidance?: GuidanceExport;
   messages: Array<Message>;
   runs: Array<Run>;
 };
@@ -367,6 +368,13 @@ export type GuidanceData = {
   plugin: string;
   refused?: number;
   summary: GuidanceSummaryData;
+};
+
+export type GuidanceExport = {
+  facts: Array<PluginFact>;
+  forms: Array<PluginFormState>;
+  goals: PluginGoalsState;
+  history?: Array<Entry>;
 };
 
 export type GuidanceHistory = {
