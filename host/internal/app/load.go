@@ -138,9 +138,15 @@ func (pl *Plugin) CheckPin(hash string) error {
 // no pin then means what is published now.
 func (p *Project) IgnorePins() { p.ignorePins = true }
 
+// likeReference matches what begins with the name of a host.
+var likeReference = regexp.MustCompile(`^(localhost|[\w-]+(\.[\w-]+)+)(:\d+)?/`)
+
 func (p *Project) missing(pl *Plugin, arg string) error {
 	if nearest, likely := suggest.Nearest(arg, slices.AppendSeq(bundle.Plugins(), maps.Keys(p.Config.Plugins))); likely && !pl.Configured {
 		return fmt.Errorf("the file does not exist; did you mean the plugin %q?", nearest)
+	}
+	if likeReference.MatchString(arg) && !pl.Configured {
+		return errors.New("the file does not exist; to download it, put oci:// before a reference to a registry, or https:// before an address")
 	}
 	if strings.Contains(arg, " ") && !strings.HasSuffix(arg, ".wasm") {
 		return errors.New("the file does not exist; if this is your message, put -p before it")

@@ -77,6 +77,9 @@ func (p *Project) Rebuild(ctx context.Context, arg string) (*Plugin, error) {
 	if local := p.identify(config.Abs(p.Launch.Dir, arg)); firstParty && pl.ID != arg && local.isFolder() {
 		arg, pl = local.Entry.Source, local
 	}
+	if pull.Is(pl.Entry.Source) {
+		return nil, fmt.Errorf("%s is downloaded, not built; give the folder of a plugin's source", arg)
+	}
 	if _, err := os.Stat(pl.Entry.Source); !firstParty && !pl.isFolder() && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s is a file; give the folder of a plugin's source", pl.Entry.Source)
 	}

@@ -77,7 +77,7 @@ func TestEveryProjectIsWholeAndHasNoDisguisedFile(t *testing.T) {
 
 func TestProjectNameSuitsEveryLanguage(t *testing.T) {
 	for folder, want := range map[string]string{
-		"My Agent_2": "my-agent-2", "2048": "agent-2048", "日本": "agent", "test": "test-agent", `a"b`: "a-b",
+		"My Agent_2": "my-agent-2", "2048": "agent-2048", "日本": "agent", "test": "test-agent", `a"b`: "a-b", "Café Été": "cafe-ete", "aux": "aux-agent",
 		strings.Repeat("x", 55) + "-long": strings.Repeat("x", 55),
 	} {
 		if got := bundle.ProjectName(folder); got != want {

@@ -10,6 +10,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"foundry/host/internal/suggest"
 	"foundry/internal/rules"
@@ -21,6 +24,14 @@ var Languages = []string{"go", "rust", "c", "assemblyscript"}
 
 var aliases = map[string]string{"golang": "go", "rs": "rust", "as": "assemblyscript"}
 
+const likeTypeScript = `the nearest is "assemblyscript", which is written as TypeScript is`
+
+// nearest has advice for languages that have no template.
+var nearest = map[string]string{
+	"ts": likeTypeScript, "typescript": likeTypeScript, "js": likeTypeScript, "javascript": likeTypeScript,
+	"zig": "Foundry builds Zig, but has no SDK for it, so start from examples/zig in its repository",
+}
+
 //go:embed foundry.toml.tmpl
 var configTemplate []byte
 
@@ -28,20 +39,23 @@ var (
 	notInName = regexp.MustCompile(`[^a-z0-9]+`)
 	// takenNames would clash with a crate that the SDK or Rust itself needs.
 	takenNames = []string{"foundry", "foundry-sdk", "sdk", "test", "core", "std", "alloc", "build", "deps", "examples", "incremental", "serde", "schemars"}
+	// deviceName matches what Windows reserves, and Go therefore refuses in a module's path.
+	deviceName = regexp.MustCompile(`^(con|prn|aux|nul|com\d|lpt\d)$`)
 )
 
 // ProjectName makes of a folder's name one that can be an agent's, a plugin's key, and a
 // package's in every language.
 func ProjectName(folder string) string {
 	const maxBytes = 56
-	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(folder), "-"), "-")
+	unaccented := slices.DeleteFunc([]rune(norm.NFD.String(strings.ToLower(folder))), unicode.IsMark)
+	name := strings.Trim(notInName.ReplaceAllString(string(unaccented), "-"), "-")
 	name = strings.TrimRight(name[:min(len(name), maxBytes)], "-")
 	switch {
 	case name == "":
 		return "agent"
 	case name[0] <= '9':
 		return "agent-" + name
-	case slices.Contains(takenNames, name):
+	case slices.Contains(takenNames, name) || deviceName.MatchString(name):
 		return name + "-agent"
 	}
 	return name
@@ -52,7 +66,7 @@ func ProjectName(folder string) string {
 func Project(language, name string) (Files, error) {
 	language = cmp.Or(aliases[strings.ToLower(language)], strings.ToLower(language))
 	if !slices.Contains(Languages, language) {
-		return nil, fmt.Errorf("there is no template for the language %.40q; %s", language, suggest.Hint(language, Languages))
+		return nil, fmt.Errorf("there is no template for the language %.40q; %s", language, cmp.Or(nearest[language], suggest.Hint(language, Languages)))
 	}
 	template, files := Files{"foundry.toml": configTemplate}, Files{}
 	gather(template, "", sdk.Sources, language+"/template", func(string) bool { return true })
