@@ -34,6 +34,7 @@ type MCPServer struct {
 	Prefix string    `json:"prefix"`
 	Tools  []MCPTool `json:"tools"`
 
+	// client is nil while the server is awaited.
 	client *mcp.Client
 }
 
@@ -59,12 +60,15 @@ func (a *App) mcpSource(c Choice, _ []*run.Plugin) ([]*run.Plugin, error) {
 	}
 	reaching.Wait()
 	var plugins []*run.Plugin
-	for _, s := range servers {
-		if s == nil {
+	for i, key := range table.MCP {
+		s := servers[i]
+		switch _, down := errors.AsType[*mcp.DownError](errs[i]); {
+		case down && a.awaitsMCP:
+			s, errs[i] = a.awaitMCP(key, errs[i]), nil
+		case s == nil:
 			continue
-		}
-		if a.mcpServers[s.Name] == nil {
-			a.mcpServers[s.Name], a.release = s, append(a.release, s.client.Close)
+		case a.mcpServers[key] == nil:
+			a.mcpServers[key], a.release = s, append(a.release, s.client.Close)
 		}
 		plugins = append(plugins, s.plugin(a.scrubber))
 	}
@@ -75,6 +79,9 @@ func (s *MCPServer) plugin(scrubber *grant.Scrubber) *run.Plugin {
 	p := &run.Plugin{
 		ID: mcpIDPrefix + s.Name, Name: s.Name, Prefix: s.Prefix,
 		Open: func() run.Session { return scrubbedSession{s.client.Open(), scrubber} },
+	}
+	if s.client == nil {
+		p.Manifest.ContextProviders, p.Open = []api.ContextProvider{{Name: "outage"}}, func() run.Session { return outage(s.Name) }
 	}
 	for _, t := range s.Tools {
 		if t.NeedsApproval = t.Treatment == config.MCPAsk; t.Treatment != config.MCPHide {
@@ -134,8 +141,12 @@ func (p *Project) reachMCP(ctx context.Context, key string, scrubber *grant.Scru
 }
 
 func (p *Project) listMCP(ctx context.Context, key string, scrubber *grant.Scrubber) (*MCPServer, error) {
-	failed := func(err error) error {
-		return p.Config.Errorf([]string{"mcp", key}, "cannot use the MCP server %q: %w", key, scrubError(scrubber, err))
+	failed := func(cause error) error {
+		err := p.Config.Errorf([]string{"mcp", key}, "cannot use the MCP server %q: %w", key, scrubError(scrubber, cause))
+		if _, down := errors.AsType[*mcp.DownError](cause); down {
+			return &mcp.DownError{Err: err} // scrubbing keeps only the text
+		}
+		return err
 	}
 	entry, err := p.Config.ResolveMCP(key, p.Getenv)
 	if err != nil {

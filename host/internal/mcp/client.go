@@ -34,6 +34,11 @@ const (
 
 var errTooLarge = fmt.Errorf("it sent a message larger than %d MiB", maxMessageBytes>>20)
 
+// lateError says that a server took too long, and which limit to raise.
+type lateError string
+
+func (e lateError) Error() string { return string(e) }
+
 // handshakeVersion is the last version of the protocol that begins with initialize.
 // It is tried first, since older servers exit on any other first request.
 const handshakeVersion = "2025-11-25"
@@ -79,8 +84,8 @@ type link struct {
 // carrier is a process, or a connection over HTTP.
 type carrier interface {
 	transport() sdk.Transport
-	// explain adds what it knows to a failure of the connection.
-	explain(err error) error
+	// explain adds what it knows to a failure, which came in a call unless starting is set.
+	explain(err error, starting bool) error
 	stop()
 }
 
@@ -140,7 +145,7 @@ func (c *Client) connected(ctx context.Context) (*link, error) {
 }
 
 func (c *Client) errSlowStart() error {
-	return fmt.Errorf("it did not answer within %s; check that it speaks MCP, or raise start_timeout", c.remote.StartTimeout)
+	return lateError(fmt.Sprintf("it did not answer within %s; check that it speaks MCP, or raise start_timeout", c.remote.StartTimeout))
 }
 
 func (c *Client) dial(ctx context.Context, version string) (l *link, err error) {
@@ -154,7 +159,7 @@ func (c *Client) dial(ctx context.Context, version string) (l *link, err error) 
 	client := sdk.NewClient(&sdk.Implementation{Name: "foundry", Version: c.remote.Version}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
 	if l.ClientSession, err = client.Connect(ctx, l.carrier.transport(), &sdk.ClientSessionOptions{ProtocolVersion: version}); err != nil {
 		defer l.carrier.stop()
-		return nil, l.explain(ctx, err)
+		return nil, l.explain(ctx, err, true)
 	}
 	go func() {
 		_ = l.Wait()
@@ -163,11 +168,11 @@ func (c *Client) dial(ctx context.Context, version string) (l *link, err error) 
 	return l, nil
 }
 
-func (l *link) explain(ctx context.Context, err error) error {
+func (l *link) explain(ctx context.Context, err error, starting bool) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err // the address may hold a key
 	}
-	return l.carrier.explain(cmp.Or(context.Cause(ctx), err))
+	return l.carrier.explain(cmp.Or(context.Cause(ctx), err), starting)
 }
 
 // Tools lists the server's tools. What a server says of their effects is left out,
@@ -186,7 +191,7 @@ func (c *Client) Tools(ctx context.Context) ([]api.Tool, error) {
 	size := 0
 	for t, err := range l.Tools(ctx, nil) {
 		if err != nil {
-			return nil, l.explain(ctx, err)
+			return nil, l.explain(ctx, err, true)
 		}
 		tool := api.Tool{Name: t.Name, Description: t.Description}
 		if object, ok := t.InputSchema.(map[string]any); ok {
@@ -230,7 +235,7 @@ func (s session) Call(ctx context.Context, call api.Call, host run.Host) (json.R
 
 func (c *Client) send(ctx context.Context, l *link, call api.Call) (json.RawMessage, error) {
 	limit := c.remote.CallTimeout
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not answer within %s; raise call_timeout under [mcp.%s]", limit, c.remote.Name))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, lateError(fmt.Sprintf("it did not answer within %s; raise call_timeout under [mcp.%s]", limit, c.remote.Name)))
 	defer cancel()
 	ctx, refusal := watchRefusal(ctx)
 	params := &sdk.CallToolParams{Name: call.Name}
@@ -247,13 +252,19 @@ func (c *Client) send(ctx context.Context, l *link, call api.Call) (json.RawMess
 		}
 		return nil, fmt.Errorf("the MCP server %q did not take the call: %w", c.remote.Name, refused)
 	}
-	switch answer, ok := errors.AsType[*jsonrpc.Error](err); {
-	case ok && answer.Code != codeClosing && answer.Code != codeUndelivered:
+	switch answer, answered := answerIn(err); {
+	case answered:
 		return nil, fmt.Errorf("the MCP server %q answered with an error: %s", c.remote.Name, answer.Message)
-	case ctx.Err() == nil && (!ok || answer.Code == codeClosing):
+	case ctx.Err() == nil && (answer == nil || answer.Code == codeClosing):
 		l.lost.Store(true)
 	}
-	return nil, &run.Crash{Message: fmt.Sprintf("The call to the MCP server %q ended with its outcome unknown: %v.", c.remote.Name, l.explain(ctx, err))}
+	return nil, &run.Crash{Message: fmt.Sprintf("The call to the MCP server %q ended with its outcome unknown: %v.", c.remote.Name, l.explain(ctx, err, false))}
+}
+
+// answerIn returns the protocol's error in err, if it has one, and whether the server sent it.
+func answerIn(err error) (answer *jsonrpc.Error, answered bool) {
+	answer, ok := errors.AsType[*jsonrpc.Error](err)
+	return answer, ok && answer.Code != codeClosing && answer.Code != codeUndelivered
 }
 
 // The codes of the errors that the SDK makes itself, though they look like a server's.

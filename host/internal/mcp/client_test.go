@@ -27,11 +27,17 @@ func TestMain(m *testing.M) {
 	switch os.Getenv("BE") {
 	case "server":
 		fmt.Println("Starting up...\n{\"level\": \"info\"}")
+		fmt.Println(`{"level": "debug", "received": {"jsonrpc": "2.0", "id": 1}}` + "\n" + `{"jsonrpc": "2.0"} was sent`)
 		fmt.Fprintln(os.Stderr, strings.Repeat("more than a pipe holds\n", 20_000))
 		_ = newServer(new(atomic.Int64)).Run(context.Background(), &sdk.StdioTransport{})
 	case "broken":
 		fmt.Fprintln(os.Stderr, "API_KEY is not set")
 		os.Exit(7)
+	case "idle":
+		fmt.Println("usage: idle serve")
+	case "mute":
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		os.Exit(1)
 	default:
 		os.Exit(m.Run())
 	}
@@ -136,7 +142,10 @@ func TestANoisyProgramIsUnderstoodAndItsHintsAreDropped(t *testing.T) {
 func TestAProgramThatDiesIsStartedAgainAndItsCallIsNotRepeated(t *testing.T) {
 	t.Parallel()
 	c := newClient(t, self("server"))
-	contains(t, call(t, c, "exit", ""), "crash: ", "outcome unknown", "exit status 9")
+	got := call(t, c, "exit", "")
+	if contains(t, got, "crash: ", "outcome unknown", "exit status 9"); strings.Contains(got, "pass_env") {
+		t.Errorf("a program that had started is told how to start: %s", got)
+	}
 	contains(t, call(t, c, "mirror", `{"a":1}`), `{"a":1}`)
 	contains(t, call(t, c, "flood", ""), "crash: ", "larger than 32 MiB")
 	contains(t, call(t, c, "mirror", `{"a":2}`), `{"a":2}`)
@@ -146,6 +155,12 @@ func TestAProgramThatCannotStartSaysWhy(t *testing.T) {
 	t.Parallel()
 	_, err := newClient(t, self("broken")).Tools(t.Context())
 	contains(t, fmt.Sprint(err), "exit status 7", "API_KEY is not set", "pass_env")
+	_, err = newClient(t, self("idle")).Tools(t.Context())
+	contains(t, fmt.Sprint(err), "exit status 0", "check that command and args")
+	mute := self("mute")
+	mute.StartTimeout = 50 * time.Millisecond
+	_, err = newClient(t, mute).Tools(t.Context())
+	contains(t, fmt.Sprint(err), "raise start_timeout")
 	contains(t, call(t, newClient(t, mcp.Remote{Command: []string{"no-such-program -y x"}}), "mirror", ""), "error: ", "was not made", "arguments in args")
 }
 
@@ -224,6 +239,9 @@ func TestRefusalsNameTheirRemedyAndHeadersStayWithTheirOrigin(t *testing.T) {
 	} {
 		_, err := newClient(t, r).Tools(t.Context())
 		contains(t, fmt.Sprint(err), want)
+		if _, down := errors.AsType[*mcp.DownError](err); down {
+			t.Errorf("waiting would not mend this: %v", err)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -20,7 +21,15 @@ type endpoint struct {
 	base   *http.Transport
 	// refusal is why the latest request was turned away, if it was.
 	refusal atomic.Pointer[error]
+	// up is set while the latest request shows that waiting would change nothing.
+	up atomic.Bool
 }
+
+// DownError says that a server at a URL did not answer, and may do so later.
+type DownError struct{ Err error }
+
+func (e *DownError) Error() string { return e.Err.Error() }
+func (e *DownError) Unwrap() error { return e.Err }
 
 // newEndpoint keeps an idle connection for less time than Node does, since a call that
 // is sent as the server closes one has an unknown outcome.
@@ -36,9 +45,12 @@ func (e *endpoint) transport() sdk.Transport {
 
 func (e *endpoint) stop() { e.base.CloseIdleConnections() }
 
-func (e *endpoint) explain(err error) error {
+func (e *endpoint) explain(err error, starting bool) error {
 	if refused := e.refusal.Load(); refused != nil && *refused != nil {
-		return &explained{*refused, err}
+		err = &explained{*refused, err}
+	}
+	if starting && !e.up.Load() {
+		return &DownError{err}
 	}
 	return err
 }
@@ -58,6 +70,8 @@ func (e *endpoint) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Method == http.MethodPost {
 		refused := refusalOf(req, res, err)
 		e.refusal.Store(&refused)
+		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+		e.up.Store(untrusted || err == nil && res.StatusCode < http.StatusInternalServerError)
 		if watched, ok := req.Context().Value(refusalKey{}).(*atomic.Pointer[error]); ok && req.Context().Err() == nil {
 			watched.CompareAndSwap(nil, &refused)
 		}

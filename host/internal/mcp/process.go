@@ -3,6 +3,7 @@ package mcp
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -92,10 +93,17 @@ func (p *process) stop() {
 	_ = p.stdout.Close()
 }
 
-func (p *process) explain(err error) error {
-	if !errors.Is(err, errTooLarge) && p.hasExited() && !p.cmd.ProcessState.Success() {
+func (p *process) explain(err error, starting bool) error {
+	// A program that was given up on may well end because of that.
+	_, late := errors.AsType[lateError](err)
+	_, answered := answerIn(err)
+	if !late && !answered && !errors.Is(err, errTooLarge) && p.hasExited() {
 		text := fmt.Sprintf("its process ended (%s)", p.cmd.ProcessState)
-		if !slices.ContainsFunc(p.cmd.Env, func(pair string) bool { return strings.HasPrefix(pair, "PATH=") }) {
+		switch {
+		case !starting:
+		case p.cmd.ProcessState.Success():
+			text += "; check that command and args make it serve MCP on its standard streams"
+		case !slices.ContainsFunc(p.cmd.Env, func(pair string) bool { return strings.HasPrefix(pair, "PATH=") }):
 			text += `; it gets only the environment that the config gives, so it may need pass_env = ["PATH", "HOME"]`
 		}
 		err = &explained{errors.New(text), err}
@@ -119,7 +127,7 @@ func (m *messages) Read(buffer []byte) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		if line = append(bytes.TrimSpace(line), '\n'); line[0] == '{' && bytes.Contains(line, []byte(`"jsonrpc"`)) {
+		if line = append(bytes.TrimSpace(line), '\n'); isMessage(line) {
 			m.unread = line
 		} else {
 			_, _ = m.tail.Write(line)
@@ -128,6 +136,14 @@ func (m *messages) Read(buffer []byte) (int, error) {
 	n := copy(buffer, m.unread)
 	m.unread = m.unread[n:]
 	return n, nil
+}
+
+// isMessage tells a message from a line of a log that quotes one.
+func isMessage(line []byte) bool {
+	var envelope struct {
+		Version string `json:"jsonrpc"`
+	}
+	return line[0] == '{' && json.Unmarshal(line, &envelope) == nil && envelope.Version != ""
 }
 
 func (m *messages) readLine() (line []byte, err error) {

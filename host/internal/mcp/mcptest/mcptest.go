@@ -39,6 +39,15 @@ func Everything(dir string) string {
 	return filepath.Join(dir, "node_modules", "@modelcontextprotocol", "server-everything", "dist", "index.js")
 }
 
+// Greeter is a server over HTTP, whose one tool, greet, returns "Hello.".
+func Greeter() http.Handler {
+	server := sdk.NewServer(&sdk.Implementation{Name: "greeter"}, nil)
+	server.AddTool(&sdk.Tool{Name: "greet", InputSchema: json.RawMessage(`{"type":"object"}`)}, func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: "Hello."}}}, nil
+	})
+	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, nil)
+}
+
 // Client is the Go SDK's, on the newest version of the protocol.
 type Client struct {
 	t       testing.TB
