@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -120,21 +122,54 @@ func TestAPinOutlastsAMovedTagAndTheRegistry(t *testing.T) {
 	expect(t, newClient(t), tag, "error: cannot be reached")
 }
 
+// login returns the path of a config such as docker login writes.
+func login(t *testing.T, host, password string) string {
+	auth := base64.StdEncoding.EncodeToString([]byte(pulltest.User + ":" + password))
+	return testenv.WriteFile(t, t.TempDir(), "config.json", fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, host, auth))
+}
+
 func TestAPrivateRegistryTakesDockersLogin(t *testing.T) {
 	t.Parallel()
 	registry, c := pulltest.Start(t, true), newClient(t)
 	registry.Push("shop:1", oci.MediaTypeImageManifest, wasm("private"))
-	login := func(password string) string {
-		auth := base64.StdEncoding.EncodeToString([]byte(pulltest.User + ":" + password))
-		return testenv.WriteFile(t, t.TempDir(), "config.json", fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, registry.Host, auth))
-	}
 	source := "oci://" + registry.Host + "/shop:1"
 
 	expect(t, c, source, "error: docker login "+registry.Host)
-	c.DockerConfig = login("wrong")
+	c.DockerConfig = login(t, registry.Host, "wrong")
 	expect(t, c, source, "error: docker login")
-	c.DockerConfig = login(pulltest.Password)
+	c.DockerConfig = login(t, registry.Host, pulltest.Password)
 	expect(t, c, source, "private")
+}
+
+// Public registries give out tokens, even to those who have no account.
+func TestARegistryThatWantsATokenGetsOne(t *testing.T) {
+	t.Parallel()
+	registry := pulltest.Start(t, false)
+	registry.Push("open:1", oci.MediaTypeImageManifest, wasm("public"))
+	registry.Push("shut:1", oci.MediaTypeImageManifest, wasm("private"))
+	behind := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: registry.Host})
+	gate := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		scope := r.FormValue("scope")
+		if parts := strings.Split(r.URL.Path, "/"); len(parts) > 2 {
+			scope = "repository:" + parts[2] + ":pull"
+		}
+		switch _, password, _ := r.BasicAuth(); {
+		case r.URL.Path == "/token" && (scope == "repository:open:pull" || password == pulltest.Password):
+			fmt.Fprintf(w, `{"token": %q}`, scope)
+		case r.Header.Get("Authorization") == "Bearer "+scope:
+			behind.ServeHTTP(w, r)
+		default:
+			w.Header().Set("WWW-Authenticate", fmt.Sprintf(`Bearer realm="http://%s/token",service="test",scope=%q`, r.Host, scope))
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	defer gate.Close()
+	c, host := newClient(t), gate.Listener.Addr().String()
+
+	expect(t, c, "oci://"+host+"/open:1", "public")
+	expect(t, c, "oci://"+host+"/shut:1", "error: docker login "+host)
+	c.DockerConfig = login(t, host, pulltest.Password)
+	expect(t, c, "oci://"+host+"/shut:1", "private")
 }
 
 func TestAnAddressIsPinnedCachedAndBounded(t *testing.T) {
