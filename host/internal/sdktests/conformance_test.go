@@ -247,3 +247,13 @@ func TestOneAgentUsesToolsInFourLanguages(t *testing.T) {
 	}
 	same(t, plugins, languages...)
 }
+
+func TestRunningOutOfMemoryNamesTheLimitAndThePlace(t *testing.T) {
+	inEach(t, []string{"rust", "assemblyscript"}, func(t *testing.T, language string, wasm []byte) {
+		s := newStage(t, "basic_"+language, pluginTable(t, "kit", wasm, "memory_mib = 8\nconfig = { region = 'west' }"))
+		run := s.start(t, call("reparse", object{"texts": []string{"[" + strings.Repeat("1,", 300_000) + "1]"}}))
+		failure := decode[struct{ Error, Stack string }](t, s.await(t, run, "tool.failed", 1)[0])
+		contains(t, failure.Error, "out of memory", "memory_mib")
+		contains(t, failure.Stack, "foundry_call")
+	})
+}

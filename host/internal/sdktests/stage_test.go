@@ -31,7 +31,7 @@ type stage struct {
 	events []api.Event
 }
 
-func newStage(t *testing.T, agent, config string) *stage {
+func newStage(t *testing.T, agent, config string, tools ...host.Tool) *stage {
 	t.Helper()
 	s := &stage{request: host.Request{Agent: agent, Message: "Go on."}}
 	s.model = modeltest.Func(t, func(req modeltest.Request) modeltest.Turn {
@@ -48,7 +48,7 @@ func newStage(t *testing.T, agent, config string) *stage {
 	})
 	config += fmt.Sprintf("\n[models.default]\nprovider = \"openai\"\nmodel = \"fake\"\nbase_url = %q\n", s.model.URL)
 	var err error
-	s.Host, err = host.Open(t.Context(), host.Config{File: testenv.WriteFile(t, t.TempDir(), "foundry.toml", config), OnEvent: func(e api.Event) {
+	s.Host, err = host.Open(t.Context(), host.Config{Tools: tools, File: testenv.WriteFile(t, t.TempDir(), "foundry.toml", config), OnEvent: func(e api.Event) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.events = append(s.events, e)
