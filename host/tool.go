@@ -69,7 +69,7 @@ func nativePlugin(tools []Tool) (*run.Plugin, error) {
 		return nil, nil
 	}
 	byName := nativeSession{}
-	p := &run.Plugin{ID: app.NativeID, Name: "host", Open: func() run.Session { return byName }}
+	p := &run.Plugin{ID: app.NativeID, Name: app.NativeID, Open: func() run.Session { return byName }}
 	for _, t := range tools {
 		spec := t.spec
 		if t.err == nil {

@@ -46,34 +46,43 @@ func (p *project) edit(name, from, to string) {
 	p.write(name, strings.Replace(text, from, to, 1))
 }
 
-// The tutorial and the test of dev do the same for Go.
-func TestNewProjectBuildsRunsAndReloads(t *testing.T) {
+// The tutorial does the same for Go. Watching is alike for all languages, so dev is tried on C and Go.
+func TestNewProjectBuildsRunsAndPassesItsOwnTest(t *testing.T) {
 	t.Parallel()
 	for language, c := range map[string]struct {
-		needs     func(*project)
-		file, sum string
+		needs           func(*project)
+		test, file, sum string
 	}{
-		"c":              {func(p *project) { p.needs("clang", "wasm-ld") }, "agent.c", "a + b"},
-		"rust":           {(*project).needsRust, "src/lib.rs", "input.a + input.b"},
-		"assemblyscript": {func(p *project) { p.needs("node", "asc") }, "assembly/index.ts", "asNumber() + call"},
+		"c":              {func(p *project) { p.needs("clang", "wasm-ld") }, "sh test.sh", "agent.c", "a + b"},
+		"rust":           {(*project).needsRust, "cargo test --quiet", "src/lib.rs", "input.a + input.b"},
+		"assemblyscript": {func(p *project) { p.needs("node", "npm", "asc") }, "npm test --no-update-notifier", "assembly/index.ts", "asNumber() + call"},
 	} {
 		t.Run(language, func(t *testing.T) {
 			t.Parallel()
 			p := newProject(t)
 			c.needs(p)
+			p.env["FOUNDRY"] = binary
+			p.write("Cargo.toml", "[workspace]") // which does not list the project
 			p.run("new", "Fresh "+language, "--lang", language).exits(0).prints("cd 'Fresh " + language).hides("needs")
 			p.dir = p.path("Fresh " + language)
-			// A cold build, or one that waits for another test's lock on Cargo's folder, may outlast patience.
-			first := exec.CommandContext(t.Context(), binary, "build", "-o", "../out/agent.wasm")
-			first.Dir, first.Env = p.dir, p.command().Env
-			launch(t, first).wait().exits(0).prints("agent.wasm", "sha256")
+			p.slowly(binary, "build", "-o", "../out/agent.wasm").exits(0).prints("agent.wasm", "sha256")
 			p.run("check", "--strict", "../out/agent.wasm").exits(0).prints("Passed")
 			p.run("run", "-p", "add a=2 b=3").answers("add returned: 5").hides("Building")
+			p.slowly(strings.Fields(c.test)...).exits(0)
 
-			p.write("foundry.toml", strings.Replace(p.read("foundry.toml"), "source =", "approve = ['add']\nsource =", 1))
-			p.reloads(c.file, c.sum, strings.Replace(c.sum, "+", "*", 1))
+			p.edit(c.file, c.sum, "undeclared + "+c.sum)
+			p.slowly(binary, "call", ".", "add").exits(2).notes("does not build", "undeclared", filepath.Base(c.file))
 		})
 	}
+}
+
+// slowly runs what may outlast patience: a cold build, or one that waits for another
+// test's lock on Cargo's folder.
+func (p *project) slowly(command ...string) result {
+	p.t.Helper()
+	cmd := exec.CommandContext(p.t.Context(), command[0], command[1:]...)
+	cmd.Dir, cmd.Env = p.dir, p.command().Env
+	return launch(p.t, cmd).wait()
 }
 
 // reloads has dev serve a project whose tool add needs approval, and then turns its sum into a product.
@@ -102,6 +111,9 @@ func (p *project) reloads(file, sum, product string) {
 	lacks(t, s.expect(200, "GET /api/plugins", ""), `"buildError"`)
 	contains(t, finish(begin()), "add returned: 6")
 	contains(t, finish(underWay), "add returned: 5")
+
+	p.write("foundry.toml", p.read("foundry.toml")+"\n")
+	s.stderr.await("restart foundry dev")
 }
 
 func (s served) awaitEvent(runID, eventType string) string {
@@ -156,9 +168,11 @@ func TestNewReplacesNothingAndNamesAMissingToolchain(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	p.write("mine/README.md", "mine")
-	p.run("new", "mine").exits(2).notes("already has README.md", "nothing was written")
-	equal(t, "the file", p.read("mine/README.md"), "mine")
-	p.lacksFile("mine/main.go")
+	p.write("mine/main.go", "mine")
+	p.write("mine/.gitignore", "mine")
+	p.run("new", "mine").exits(2).notes("already has main.go,", "nothing was written")
+	equal(t, "the files", p.read("mine/main.go")+p.read("mine/.gitignore"), "minemine")
+	p.lacksFile("mine/go.mod")
 	p.run("new", "mine/README.md").exits(2).notes("is a file")
 	p.run("new", "other", "--lang", "rsut").exits(2).notes(`did you mean "rust"`)
 	p.lacksFile("other")

@@ -29,6 +29,8 @@ type App struct {
 
 	// scrubber knows every secret and key of the process, and is nil when there is none.
 	scrubber *grant.Scrubber
+	// awaitsMCP lets agents go without a server that is down, until it answers.
+	awaitsMCP bool
 	// standIn answers for the network in a test.
 	standIn grant.StandIn
 

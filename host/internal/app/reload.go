@@ -18,8 +18,11 @@ const watchInterval = 150 * time.Millisecond
 // ends. New runs get the new build, and those under way finish on the old. If the
 // new one fails, the last good one keeps serving, and [Service.BuildError] says why.
 func (s *Service) Watch(ctx context.Context) {
-	watched := map[string]*watch{}
+	watched, settings := map[string]*watch{}, newConfigWatch(s.Project)
 	for {
+		if settings.changed() {
+			s.progress("The config or .env has changed; restart foundry dev to use it")
+		}
 		for _, pl := range s.Plugins() {
 			w := watched[pl.ID]
 			if w == nil {

@@ -59,6 +59,7 @@ func OpenService(ctx context.Context, p *Project) (_ *Service, err error) {
 		p.Close()
 		return nil, err
 	}
+	s.awaitsMCP = true
 	if err = s.muster(ctx); err == nil {
 		err = s.followConfig(ctx)
 	}

@@ -45,8 +45,12 @@ func (c *call) crash(engineErr error) *run.Crash {
 			stack = goroutines
 		}
 	}
-	if outOfMemory.MatchString(message) {
-		message = fmt.Sprintf("it ran out of memory at its limit of %d MiB; raise memory_mib for the plugin in foundry.toml", c.session.module.limits.MemoryMiB)
+	switch used, limit := int(c.tape.record.MemoryBytes>>20), c.session.module.limits.MemoryMiB; {
+	case outOfMemory.MatchString(message):
+		message = fmt.Sprintf("it ran out of memory at its limit of %d MiB; raise memory_mib for the plugin in foundry.toml", limit)
+	case message == "it trapped: unreachable" && 3*used >= limit:
+		// Rust and AssemblyScript say nothing when memory runs out. To double a buffer takes thrice its size.
+		message += fmt.Sprintf("; it may have run out of memory, having %d MiB of its limit of %d MiB (memory_mib in foundry.toml)", used, limit)
 	}
 	return &run.Crash{Message: c.quote(strings.TrimSpace(message), maxCrashMessage), Stack: c.quote(strings.TrimRight(stack, "\n"), maxStack)}
 }

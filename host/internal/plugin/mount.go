@@ -42,6 +42,10 @@ func (m *mount) do(op, name, detail string, live func() ([]byte, error)) ([]byte
 		return nil, xsys.ENAMETOOLONG
 	}
 	a := c.exchange(op, []byte(strings.TrimSpace(m.path(name)+" "+detail)), func() answer {
+		if !m.granted() && op == "stat" && m.path(name) == "/" {
+			// C's library asks this before it opens a path, and the refusal should name that path.
+			return answer{data: fmt.Appendf(nil, "%d 0 0", fs.ModeDir|0o555)}
+		}
 		if !m.granted() {
 			return answer{errno: uint16(c.errno(m.refuseElsewhere(name, slices.Contains(writingOps, op))))}
 		}
