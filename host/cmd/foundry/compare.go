@@ -60,7 +60,9 @@ func (c *cli) compare(ctx context.Context, a *app.App, args []string, criteria l
 		return err
 	}
 	left, right := result.Left.Summary, result.Right.Summary
-	both := func(name string, cell func(lens.RunSummary) string) []string { return row(name, cell(left), cell(right), "") }
+	both := func(name string, cell func(lens.RunSummary) string) []string {
+		return row(name, cell(left), cell(right), "")
+	}
 	rows := [][]string{
 		row("", "LEFT", "RIGHT", "WINNER"),
 		both("run", func(s lens.RunSummary) string { return s.RunID }),

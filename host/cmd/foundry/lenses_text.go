@@ -173,7 +173,9 @@ func (c *cli) showSummary(ctx context.Context, l lens.Lenses, id string) error {
 	return nil
 }
 
-func notMeasured(s lens.RunSummary, name string) string { return "not measured: " + s.NotMeasured[name] }
+func notMeasured(s lens.RunSummary, name string) string {
+	return "not measured: " + s.NotMeasured[name]
+}
 
 func tokensOf(s lens.RunSummary) string {
 	if s.Usage == nil {

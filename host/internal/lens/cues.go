@@ -57,7 +57,9 @@ func (l Lenses) Cues(ctx context.Context, v Viewer, conversationID string) (CueL
 
 func (w wait) cue(behind bool) Cue {
 	c, root := Cue{Agent: w.run.Agent, Progress: w.Progress}, w.run.RootRunID
-	expect := func(actor, action string, evidence ...string) { c.Actor, c.Action, c.Evidence = actor, action, evidence }
+	expect := func(actor, action string, evidence ...string) {
+		c.Actor, c.Action, c.Evidence = actor, action, evidence
+	}
 	switch {
 	case w.Owner == OwnerApproval:
 		if expect("approver", fmt.Sprintf("Allow or deny the call of %s.", w.Tool), event.ApprovalResolved); w.handOff {
