@@ -34,6 +34,7 @@ func (c *cli) chat(ctx context.Context, a *app.App, agent *run.Agent, request ru
 		case errors.Is(err, io.EOF) || command == "/exit" || command == "/quit":
 			stop()
 			return nil
+		case err == nil && c.chatLens(turn, a, agent, request.ConversationID, command):
 		case err == nil && command != "":
 			request.Setup.Content = api.Text(message)
 			var r run.Run

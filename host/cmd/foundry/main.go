@@ -82,6 +82,7 @@ func (c *cli) main(args []string) int {
 		c.devCommand(), c.serveCommand(), c.mcpCommand(), c.tokenCommand(), c.backupCommand(), c.versionCommand(),
 		c.newCommand(), c.buildCommand(), c.checkCommand(), c.doctorCommand(), c.schemaCommand(),
 	)
+	root.AddCommand(append(c.lensCommands(), c.compareCommand(), c.eventsCommand())...)
 	root.SetArgs(args)
 	root.SetIn(c.stdin)
 	root.SetOut(c.stdout)

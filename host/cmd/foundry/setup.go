@@ -36,6 +36,7 @@ func (c *cli) grantFlags(cmd *cobra.Command) {
 func (c *cli) agentFlags(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&c.launch.Budget, "budget", nil, "bound a run and its subagents, as `KEY=VALUE` for tokens, cost, turns or time")
 	cmd.Flags().BoolVar(&c.launch.Scripts.Tools, "execute-tools", false, "let the model write scripts that call its other tools")
+	cmd.Flags().BoolVar(&c.launch.Lenses, "lenses", false, "give the model tools that show how its own conversation stands")
 	cmd.Flags().StringArrayVar(&c.launch.Skills, "skill", nil, "add the skill in `DIR`, which has a SKILL.md, or those in its folders")
 }
 

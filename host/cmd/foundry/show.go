@@ -34,7 +34,9 @@ func (c *cli) showRun(ctx context.Context, a *app.App, id string) error {
 		c.printSummary(r)
 	}
 	return event.CatchUp(ctx, a.Store, &event.Query{RunID: r.ID}, func(e api.Event) {
-		if c.json {
+		if c.json && e.Type == "run."+string(r.Status) && r.Status.Final() {
+			c.printJSON(withSummary(ctx, a, e))
+		} else if c.json {
 			c.printJSON(e)
 		} else if title, body, shown := describeEvent(e); shown {
 			fmt.Fprintf(c.stdout, "%8.3fs  %-18s %s\n", e.Timestamp.Sub(r.CreatedAt).Seconds(), e.Type, terminal.Line(title, 2000))

@@ -100,7 +100,9 @@ func (v *view) take(e api.Event) {
 // finish shows the run's last event.
 func (v *view) finish(r run.Run) {
 	v.run = r
-	if v.last != nil {
+	if v.last != nil && v.json {
+		v.show(withSummary(context.Background(), v.app, *v.last))
+	} else if v.last != nil {
 		v.show(*v.last)
 	}
 }

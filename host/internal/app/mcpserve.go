@@ -30,7 +30,7 @@ func (a *App) HostTools(owner string) []mcp.Tool {
 }
 
 // hostTools lists the sources of [App.HostTools].
-var hostTools []func(a *App, owner string) []mcp.Tool
+var hostTools = []func(a *App, owner string) []mcp.Tool{lensTools}
 
 // PluginTools returns the tools that an agent has from wasm plugins, for an MCP client.
 // Each call is a run of that agent which asks no model.

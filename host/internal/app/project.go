@@ -43,6 +43,7 @@ type Launch struct {
 	Budget  []string    `json:"budget,omitempty"`
 	Skills  []string    `json:"skills,omitempty"`
 	Scripts ScriptFlags `json:"scripts,omitzero"`
+	Lenses  bool        `json:"lenses,omitempty"`
 
 	// Consented is what the user granted when asked, by the plugin's identity.
 	Consented map[string]config.Grants `json:"consented,omitempty"`

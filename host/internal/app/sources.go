@@ -15,6 +15,7 @@ func (a *App) sources() []source {
 		a.mcpSource,
 		a.followUpSource,
 		a.guidanceSource,
+		a.lensSource,
 	}
 }
 

@@ -124,6 +124,8 @@ type Agent struct {
 	Budget       Budget `toml:"budget"`
 	// FollowUps gives the model tools with which it plans its own later runs.
 	FollowUps bool `toml:"follow_ups"`
+	// Lenses gives the model read-only tools that show how its own conversation stands.
+	Lenses bool `toml:"lenses"`
 	AgentScripts
 }
 

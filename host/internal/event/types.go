@@ -119,7 +119,9 @@ type Tool struct {
 	// ParentCallID is the call of the script that made this one.
 	ParentCallID string `json:"parentCallId,omitempty"`
 	// Reason classifies a failure: see the Reason constants.
-	Reason     string  `json:"reason,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Denial classifies a call that was denied: see the Denied constants.
+	Denial     string  `json:"denial,omitempty"`
 	DurationMS float64 `json:"durationMs,omitempty"`
 }
 
@@ -131,6 +133,15 @@ const (
 	ReasonDenied      = "denied"      // it was not approved
 	ReasonNotStarted  = "not_started" // the run ended first
 	ReasonInterrupted = "interrupted" // it began, and its outcome is unknown
+)
+
+// Why a tool call was denied.
+const (
+	DeniedByPolicy   = "policy"     // a policy refused it, or failed
+	DeniedByApprover = "approval"   // its approval was denied
+	DeniedExpired    = "expired"    // its approval ran out of time
+	DeniedCancelled  = "cancelled"  // its approval was withdrawn
+	DeniedUnattended = "unattended" // it needed an approval that nobody could give
 )
 
 // Approval is the data of the events of one approval.

@@ -27,7 +27,7 @@ var outline = map[string]bool{
 	"sequence": true, "status": true, "steeredFrom": true, "tool": true, "tools": true,
 	"turn": true, "turns": true, "usage": true, "cost": true, "purpose": true, "structured": true,
 	"subagentRunId": true, "messages": true, "tokensBefore": true, "tokensAfter": true,
-	"parentCallId": true, "operationId": true,
+	"parentCallId": true, "operationId": true, "denial": true,
 }
 
 // Apply returns the event without the payloads that the view hides.

@@ -21,6 +21,11 @@ const (
 	ApprovalCancelled ApprovalStatus = "cancelled"
 )
 
+// Denial returns the class of denial that an approval with this status leads to, if any.
+func (s ApprovalStatus) Denial() string {
+	return map[ApprovalStatus]string{ApprovalDenied: event.DeniedByApprover, ApprovalExpired: event.DeniedExpired, ApprovalCancelled: event.DeniedCancelled}[s]
+}
+
 // Verdict is what a person says to an approval.
 type Verdict string
 

@@ -34,17 +34,20 @@ func (s *suspension) change(checkpoint *Checkpoint) Change {
 	return c
 }
 
-// gate returns why a call may not run, or "" if it may. Its error is a
+// denial is why a call may not run. Its text is empty if it may.
+type denial struct{ class, text string }
+
+// gate returns why a call may not run, if it may not. Its error is a
 // *suspension when the answer is not to be had now.
-func (w *worker) gate(ctx context.Context, tool Tool, call loop.Call) (denial string, err error) {
+func (w *worker) gate(ctx context.Context, tool Tool, call loop.Call) (denial, error) {
 	ruling := w.consultPolicies(ctx, tool, call)
 	if err := context.Cause(ctx); err != nil || ruling.Decision == api.Deny {
-		return ruling.Reason, err
+		return denial{event.DeniedByPolicy, ruling.Reason}, err
 	}
 	// insist is why a person must decide, whatever has been allowed for always.
 	insist := ruling.Reason
 	if doubted, err := w.inDoubt(ctx, tool, call); err != nil {
-		return "", err
+		return denial{}, err
 	} else if doubted {
 		insist = whyDoubted
 	}
@@ -54,22 +57,22 @@ func (w *worker) gate(ctx context.Context, tool Tool, call loop.Call) (denial st
 	if errors.Is(err, ErrNotFound) {
 		var needed bool
 		if a, needed, err = w.newCallApproval(ctx, tool, call, insist); !needed {
-			return "", err
+			return denial{}, err
 		}
 	}
 	if err != nil {
-		return "", err
+		return denial{}, err
 	}
 	if a.Status == ApprovalPending {
 		if w.tree.approver == nil {
-			return "", &suspension{approval: a, stored: stored}
+			return denial{}, &suspension{approval: a, stored: stored}
 		}
 		if a, err = w.ask(ctx, a, stored); err != nil {
-			return "", err
+			return denial{}, err
 		}
 	}
 	w.witnessGate(call, a, stored)
-	return a.denial("The call"), nil
+	return denial{a.Status.Denial(), a.denial("The call")}, nil
 }
 
 func (w *worker) newCallApproval(ctx context.Context, tool Tool, call loop.Call, insist string) (a Approval, needed bool, err error) {

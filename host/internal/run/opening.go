@@ -22,6 +22,13 @@ const maxCommands = 8
 // command finds /name as a word of its own, so that a path or an address is none.
 var command = regexp.MustCompile(`(?:^|\s)/([A-Za-z0-9_](?:[A-Za-z0-9_.-]*[A-Za-z0-9_])?)(\S*)`)
 
+// HasCommand reports whether /name calls one of the agent's hooks or skills.
+func (a *Agent) HasCommand(name string) bool {
+	_, isHook := find(a.hooks, name)
+	_, isSkill := find(a.skills, name)
+	return isHook || isSkill
+}
+
 // commands returns the hooks and skills that a message names, each with the text after it.
 func (a *Agent) commands(message string) (names, arguments []string) {
 	if len(a.hooks)+len(a.skills) == 0 {
@@ -29,9 +36,7 @@ func (a *Agent) commands(message string) (names, arguments []string) {
 	}
 	for _, at := range command.FindAllStringSubmatchIndex(message, -1) {
 		name, trailing := message[at[2]:at[3]], message[at[4]:at[5]]
-		_, isHook := find(a.hooks, name)
-		_, isSkill := find(a.skills, name)
-		if (isHook || isSkill) && strings.Trim(trailing, ".,;:!?") == "" && !slices.Contains(names, name) && len(names) < maxCommands {
+		if a.HasCommand(name) && strings.Trim(trailing, ".,;:!?") == "" && !slices.Contains(names, name) && len(names) < maxCommands {
 			names, arguments = append(names, name), append(arguments, strings.TrimSpace(message[at[1]:]))
 		}
 	}

@@ -59,11 +59,11 @@ func (w *worker) dispatch(ctx context.Context, call loop.Call) (loop.Result, err
 	case problem != "":
 		return w.fail(call, event.Tool{Reason: event.ReasonInvalid, Error: problem, Input: call.Input}), nil
 	}
-	switch denial, err := w.gate(ctx, tool, call); {
+	switch denied, err := w.gate(ctx, tool, call); {
 	case err != nil:
 		return loop.Result{}, err
-	case denial != "":
-		return w.fail(call, event.Tool{Reason: event.ReasonDenied, Error: denial, Input: call.Input}), nil
+	case denied.text != "":
+		return w.fail(call, event.Tool{Reason: event.ReasonDenied, Denial: denied.class, Error: denied.text, Input: call.Input}), nil
 	case tool.subagent:
 		return w.delegate(ctx, call)
 	default:

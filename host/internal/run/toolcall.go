@@ -125,11 +125,12 @@ func (t *ToolCall) Repeat(ctx context.Context, call loop.Call) (Nested, error) {
 	}
 	var doubted bool
 	if problem == "" {
+		var denied denial
 		var err error
-		if problem, doubted, err = w.gateNested(ctx, tool, call); err != nil {
+		if denied, doubted, err = w.gateNested(ctx, tool, call); err != nil {
 			return Nested{}, err
 		}
-		data.Reason = event.ReasonDenied
+		problem, data.Reason, data.Denial = denied.text, event.ReasonDenied, denied.class
 	}
 	if data.Error = problem; problem != "" {
 		w.journal.note(event.New(event.ToolFailed, data))
@@ -139,28 +140,28 @@ func (t *ToolCall) Repeat(ctx context.Context, call loop.Call) (Nested, error) {
 	return w.executeNested(ctx, tool, call, data, doubted)
 }
 
-func (w *worker) gateNested(ctx context.Context, tool Tool, call loop.Call) (denial string, doubted bool, err error) {
+func (w *worker) gateNested(ctx context.Context, tool Tool, call loop.Call) (_ denial, doubted bool, err error) {
 	ruling := w.consultPolicies(ctx, tool, call)
 	if err := context.Cause(ctx); err != nil || ruling.Decision == api.Deny {
-		return ruling.Reason, false, err
+		return denial{event.DeniedByPolicy, ruling.Reason}, false, err
 	}
 	if doubted, err = w.inDoubt(ctx, tool, call); err != nil {
-		return "", false, err
+		return denial{}, false, err
 	} else if doubted {
 		ruling.Reason = whyDoubted
 	}
 	a, needed, err := w.newCallApproval(ctx, tool, call, ruling.Reason)
 	switch {
 	case !needed:
-		return "", doubted, err
+		return denial{}, doubted, err
 	case w.tree.approver == nil && w.Run.OneShot:
-		return "The call needs approval, which this run cannot wait for inside a script, so it did not run. Call the tool directly.", doubted, nil
+		return denial{event.DeniedUnattended, "The call needs approval, which this run cannot wait for inside a script, so it did not run. Call the tool directly."}, doubted, nil
 	}
 	a.Kind, a.ExpiresAt = ApproveRequest, a.CreatedAt.Add(requestPatience)
 	if a, err = w.ask(ctx, a, false); err == nil {
 		w.witnessGate(call, a, false)
 	}
-	return a.denial("The call"), doubted, err
+	return denial{a.Status.Denial(), a.denial("The call")}, doubted, err
 }
 
 // executeNested puts a call in doubt for as long as it runs, since after a crash only

@@ -110,7 +110,7 @@ func TestAGuidedConversationFromItsFirstLineToItsErasure(t *testing.T) {
 	for _, eventType := range []string{"loaded", "changed", "prepared", "hook.completed"} {
 		contains(t, events.text, `"guidance.`+eventType+`"`)
 	}
-	lacks(t, events.text+summary.text, inAnswer, inFact)
+	lacks(t, events.text+summary.text+s.lenses("c"), inAnswer, inFact)
 	for _, e := range s.get("/api/events?category=model&limit=1000").sub("events").items() {
 		if e.at("data.purpose") == "preparation" {
 			lacks(t, e.text, inFact)

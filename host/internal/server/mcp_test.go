@@ -18,6 +18,8 @@ func (c client) mcp(user mcptest.User) *mcptest.Client {
 	return mcptest.OverHTTP(c.t, c.url+"/api/mcp", c.token, user)
 }
 
+const hostTools = "foundry_compare_runs foundry_conversation_cues foundry_conversation_status foundry_run_summary foundry_run_trace foundry_wait"
+
 var runInText = regexp.MustCompile(`run_\w+`)
 
 func TestMCPOffersEachTokenWhatItCouldReachElsewhere(t *testing.T) {
@@ -25,8 +27,8 @@ func TestMCPOffersEachTokenWhatItCouldReachElsewhere(t *testing.T) {
 	s := newSite(t, withDesk+"[plugins.twin]\nsource = \"desk.wasm\"\n")
 	limited := s.as(s.post("/api/owner-tokens", object{"owner": "ann", "agents": []string{"other"}}).is(201).at("token"))
 
-	equal(t, "a reader's", s.named("reader", "read").mcp(nil).Tools(), "foundry_wait")
-	equal(t, "a limited owner's", limited.mcp(nil).Tools(), "ask_other foundry_wait")
+	equal(t, "a reader's", s.named("reader", "read").mcp(nil).Tools(), hostTools)
+	equal(t, "a limited owner's", limited.mcp(nil).Tools(), "ask_other "+hostTools)
 	runner := s.named("runner", "run").mcp(nil)
 	contains(t, runner.Tools(), "ask_clerk ask_default")
 	lacks(t, runner.Tools(), "refund")

@@ -69,6 +69,7 @@ func New(service *app.Service, opts Options) *Server {
 	s.scriptRoutes()
 	s.scheduleRoutes()
 	s.webhookRoutes()
+	s.lensRoutes()
 	s.metaRoutes()
 	return s
 }

@@ -89,6 +89,9 @@ CREATE TABLE events (
     data     TEXT NOT NULL
 ) STRICT;
 CREATE INDEX events_by_run ON events (run_id, sequence);
+-- What the lenses read, however much a run has streamed and logged.
+CREATE INDEX milestones_by_run ON events (run_id, sequence)
+    WHERE category IN ('run', 'model', 'tool', 'approval', 'grant', 'output') AND type <> 'model.delta' AND aside = 0;
 
 CREATE TABLE records (
     hash TEXT PRIMARY KEY,
