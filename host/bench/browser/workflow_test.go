@@ -47,18 +47,23 @@ func BenchmarkWorkflow(b *testing.B) {
 	if peer == "" {
 		b.Skip("this needs FOUNDRY_BENCH_PLAYWRIGHT_MCP, the folder of the npm package @playwright/mcp")
 	}
+	binary := buildFoundry(b)
 	tuned := []string{"--timeout-settle", "0", "--snapshot-mode", "none", "--codegen", "none"}
 	drivers := []struct {
 		name  string
 		drive driver
 	}{
-		{"foundry", foundry(buildFoundry(b))},
+		{"foundry", foundry(binary, "browser.observe({sessionId})")},
+		{"foundry-brief", foundry(binary, "browser.observe({sessionId, brief: true})")},
 		{"playwright", playwright(peer, callByCall)},
 		{"playwright-tuned", playwright(peer, callByCall, tuned...)},
 		{"playwright-code", playwright(peer, asCode, tuned...)},
 	}
 	for _, site := range []string{"known", "new"} {
 		for _, d := range drivers {
+			if site == "known" && d.name == "foundry-brief" {
+				continue // no page is returned
+			}
 			b.Run(site+"/"+d.name, func(b *testing.B) { measure(b, d.drive, site == "new") })
 		}
 	}
@@ -99,9 +104,9 @@ func buildFoundry(t testing.TB) string {
 }
 
 // foundry runs an agent, journal and all, on a model server that answers at once.
-func foundry(binary string) driver {
+func foundry(binary, observe string) driver {
 	return func(b *testing.B, site string, explore bool) (cold, warm pass) {
-		scripts := []string{fmt.Sprintf("var sessionId = sessionId ?? browser.open({}).id; browser.navigate({sessionId, url: %q});", site+"/signin")}
+		scripts := []string{fmt.Sprintf("var sessionId = (browser.sessions({})[0] ?? browser.open({})).id; browser.navigate({sessionId, url: %q});", site+"/signin")}
 		for _, page := range pages {
 			var script string
 			for _, s := range page {
@@ -110,7 +115,7 @@ func foundry(binary string) driver {
 			}
 			scripts = append(scripts, script)
 		}
-		last := "browser.observe({sessionId})"
+		last := observe
 		if !explore {
 			scripts, last = []string{strings.Join(scripts, "")}, last+".text.match(/Your order number.*/)[0]"
 		}
