@@ -153,6 +153,8 @@ func (s *State) recordFact(c Call, r api.FactRecord) (*Entry, error) {
 		return nil, invalid("a fact needs a text; say in a sentence what was learnt")
 	case len(r.Value) > maxValueBytes:
 		return nil, refuse(api.CodeLimit, "a fact's value is at most %d KiB", maxValueBytes>>10)
+	case r.ID == "" && r.Revision != 0:
+		return nil, invalid("a revision needs the id of the fact that is corrected; give that too, or for a new fact neither")
 	case r.ID != "":
 		earlier, err := s.current(api.FactRef{ID: r.ID, Revision: r.Revision})
 		if err != nil {

@@ -24,7 +24,7 @@ func hint(name string, valid []string) string {
 			nearest, best = candidate, d
 		}
 	}
-	return fmt.Sprintf("the nearest is %q, of %s", nearest, listOf(valid))
+	return fmt.Sprintf("the nearest is %q", nearest) + when(len(valid) > 1, ", of "+listOf(valid))
 }
 
 func listOf(names []string) string {

@@ -51,6 +51,7 @@ func TestAMistakeTellsTheModelHowToPutItRightAndChangesNothing(t *testing.T) {
 		{"goals_revise", `{"version":1,"reason":"Less.","goals":[{"key":"first","title":"First","items":[{"key":"a","title":"A"}]}]}`, `the item "b" is locked`},
 		{"goals_revise", `{"version":1,"reason":"Less.","goals":[{"key":"first","title":"First","items":[{"key":"b","title":"B"}]}]}`, `the goal "last" is locked`},
 		{"facts_record", `{"id":"f1","revision":1,"text":"Newer."}`, "name revision 2"},
+		{"facts_record", `{"revision":2,"text":"Newer."}`, "or for a new fact neither"},
 		{"facts_record", `{"text":"So it is.","verified":true}`, "only plugin code or an API caller"},
 	} {
 		before := b.picture()

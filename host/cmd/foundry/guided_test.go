@@ -16,6 +16,7 @@ func TestGuidanceCanBeTriedWithNoModel(t *testing.T) {
 
 	call("lookup_policy", `{"number":"HP-1001"}`).exits(0).prints("is in force")
 	call("form_update", `{"form":"claim","version":0,"action":"start"}`).exits(0).prints("is active")
+	call("goal_read", `{}`).exits(2).notes("goals_read")
 	// A hook has hidden this one, but only from the model.
 	call("book_visit", `{"day":"2026-03-09"}`).exits(0).prints("A surveyor")
 

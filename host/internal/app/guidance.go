@@ -51,7 +51,12 @@ func DirectFor(pl *Plugin, tool string) Choice {
 		if def.Guidance == nil {
 			continue
 		}
-		if own < 0 && slices.ContainsFunc(rules.Tools(def.Guidance), named) || own >= 0 && (lists(def) || !slices.ContainsFunc(m.Agents, lists)) {
+		// The only agent gets an unknown name too, so that the hint lists all its tools.
+		its := len(m.Agents) == 1 || slices.ContainsFunc(rules.Tools(def.Guidance), named)
+		if own >= 0 {
+			its = lists(def) || !slices.ContainsFunc(m.Agents, lists)
+		}
+		if its {
 			c.Name, c.Home = def.Name, pl
 			break
 		}
