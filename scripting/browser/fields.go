@@ -78,7 +78,8 @@ func (t *tab) replaceSelection(text string) (replies []*reply) {
 		return t.strike(keyOfRune('\x7f'))
 	}
 	last, size := utf8.DecodeLastRuneInString(text)
-	if last < ' ' || last > '~' {
+	// After several lines an editor's caret is not at their end.
+	if last < ' ' || last > '~' || strings.Contains(text, "\n") {
 		size = 0
 	}
 	if head := text[:len(text)-size]; head != "" {

@@ -139,7 +139,7 @@ func TestKeysReachEditorsAndAutocompletes(t *testing.T) {
 	p.do(Action{Op: "press", Value: "Control+A"})
 	p.do(Action{Op: "press", Value: "Shift+x", Count: 2})
 	p.do(Action{Op: "press", Value: "+"})
-	p.has("[editor.innerText.trim(), sent, area.value, keys]", `["new Āb","London","XX+",["b66","^Control17","^a65","Shift16","X88","Shift16","X88","+187"]]`)
+	p.has("[editor.innerText.trim(), sent, area.value, keys]", `["new Āb","London","XX+",["^Control17","^a65","Shift16","X88","Shift16","X88","+187"]]`)
 	p.refuses(Action{Op: "press", Value: "Entr"}, `"Entr" is not a key`)
 }
 

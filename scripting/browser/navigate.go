@@ -150,6 +150,9 @@ func (t *tab) loadFailure(before mark, reason string) error {
 	if reason == "net::ERR_HTTP_RESPONSE_CODE_FAILURE" {
 		return fmt.Errorf("the server answered with status %d and no content", t.status)
 	}
+	if reason == "net::ERR_INVALID_AUTH_CREDENTIALS" {
+		return errors.New("the server asks for HTTP authentication; put the name and password in the URL, as in https://NAME:PASSWORD@HOST/")
+	}
 	if reason == "" {
 		reason = clip(t.unreachable, 200) + " could not be loaded"
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -141,8 +142,10 @@ type search struct {
 
 	closeness int
 	matches   []node
-	controls  []node // the matches that are controls, or in one
+	controls  []node // the matches that are controls, or in one, or show a hand
+	inert     []node // those that the page has put out of use, as behind a modal dialog
 	hidden    int
+	folded    bool // one that is hidden is an option of a native list
 }
 
 func (s *search) in(ctx context.Context, w *world, scope int) error {
@@ -153,18 +156,19 @@ func (s *search) in(ctx context.Context, w *world, scope int) error {
 	}
 	var found struct {
 		Closeness, Hidden int
+		Folded            bool
 		Frames            []int
 		Matches           []struct {
-			ID       int
-			Control  bool
-			Compared [][2]string
+			ID             int
+			Control, Inert bool
+			Compared       [][2]string
 		}
 	}
 	secrets := &w.tab.s.secrets
 	if err := w.call(ctx, &found, "find", s.target, scope, object{"hiddenFiles": s.hiddenFiles, "evidence": secrets.any()}); err != nil {
 		return err
 	}
-	s.hidden += found.Hidden
+	s.hidden, s.folded = s.hidden+found.Hidden, s.folded || found.Folded
 	if found.Closeness > s.closeness {
 		s.closeness, s.matches, s.controls = found.Closeness, nil, nil
 	}
@@ -173,6 +177,9 @@ func (s *search) in(ctx context.Context, w *world, scope int) error {
 			s.matches = append(s.matches, node{w, m.ID})
 			if m.Control {
 				s.controls = append(s.controls, node{w, m.ID})
+			}
+			if m.Inert {
+				s.inert = append(s.inert, node{w, m.ID})
 			}
 		}
 	}
@@ -218,9 +225,25 @@ func (t *tab) findAll(ctx context.Context, target *Target, hiddenFiles bool) (s 
 	return s, err
 }
 
+// dropInert leaves the matches that are in use, if there are any.
+func (s *search) dropInert() {
+	isInert := func(n node) bool { return slices.Contains(s.inert, n) }
+	if live := slices.DeleteFunc(slices.Clone(s.matches), isInert); len(live) > 0 {
+		s.matches, s.controls = live, slices.DeleteFunc(s.controls, isInert)
+	}
+}
+
+// pattern is a regular expression as a script's JSON has it.
+var pattern = regexp.MustCompile(`^/.+/[gimsu]*$`)
+
 func (s *search) absence() error {
-	if s.hidden > 0 {
+	switch t := s.target; {
+	case s.folded:
+		return notYet("it is an option of a closed list; use the op select on the list, with this as the value")
+	case s.hidden > 0:
 		return notYet("it matches only what is not visible")
+	case slices.ContainsFunc([]string{t.Name, t.Label, t.Text, t.Placeholder}, pattern.MatchString):
+		return notYet("nothing matches it; give a part of the text, since a regular expression is not understood")
 	}
 	return notYet("nothing matches it; observe shows what is there")
 }
@@ -229,9 +252,10 @@ func (s *search) absence() error {
 // one control and elsewhere, as on a form's heading and its button, it takes the control.
 func (t *tab) find(ctx context.Context, target *Target, hiddenFiles bool) (node, error) {
 	s, err := t.findAll(ctx, target, hiddenFiles)
-	switch {
-	case err != nil:
+	if err != nil {
 		return node{}, err
+	}
+	switch s.dropInert(); {
 	case len(s.matches) == 0:
 		return node{}, s.absence()
 	case len(s.matches) == 1:

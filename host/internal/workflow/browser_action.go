@@ -2,11 +2,13 @@ package workflow
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"foundry/host/internal/event"
@@ -49,11 +51,28 @@ func (t *browserTarget) target() *browser.Target {
 	return target
 }
 
+// withBareRefs lets an observed element stand as a target, by leaving only its ref.
+func withBareRefs(input json.RawMessage) json.RawMessage {
+	var fields map[string]json.RawMessage
+	if !bytes.Contains(input, []byte(`"ref"`)) || json.Unmarshal(input, &fields) != nil {
+		return input
+	}
+	if ref := fields["ref"]; ref != nil && fields["role"] != nil {
+		return event.Marshal(map[string]json.RawMessage{"ref": ref})
+	}
+	for _, name := range []string{"target", "value", "within"} {
+		if field := fields[name]; field != nil {
+			fields[name] = withBareRefs(field)
+		}
+	}
+	return event.Marshal(fields)
+}
+
 type browserInteractInput struct {
 	inSession
 	Op         string          `json:"op" jsonschema:"click, dblclick, fill, type, press, select, check, uncheck, hover, scroll, drag, upload or wait"`
 	Target     *browserTarget  `json:"target,omitempty"`
-	Value      any             `json:"value,omitempty" jsonschema:"fill: text or {secret}. type: text. press: a key or chord such as Control+a. select: an option or a list. scroll: up, down, left, right, top, bottom, pixels or {x, y}. drag: the target to drop on, a distance {x, y}, or a list of distances to pass through. upload: a file name or a list. wait: a text, or milliseconds"`
+	Value      any             `json:"value,omitempty" jsonschema:"fill: text or {secret}. type: text. press: a key or chord such as Control+a. select: an option or a list. scroll: up, down, left, right, top, bottom, pixels or {x, y}. drag: the target to drop on, a distance {x, y}, or a list of distances to pass through. upload: a file name or a list. wait: a text, or milliseconds, which with a target are the most to wait"`
 	Position   *browser.Point  `json:"position,omitempty" jsonschema:"from the target's top left corner, or the window's"`
 	ToPosition *browser.Point  `json:"toPosition,omitempty" jsonschema:"where a drag ends, from the corner of what it is dropped on, or of the window"`
 	Button     string          `json:"button,omitempty" jsonschema:"left, right or middle"`
@@ -74,7 +93,7 @@ func browserInteract(ctx context.Context, c *call, s *browser.Session, in browse
 		return browser.Result{}, err
 	}
 	if in.Op != "wait" && in.Op != "scroll" && in.Op != "hover" {
-		effect := in.Op
+		effect := action.Op
 		if in.Op == "press" {
 			effect += " " + action.Value
 		}
@@ -96,12 +115,21 @@ func (c *call) readValue(action *browser.Action, value any) error {
 			return fmt.Errorf("%s needs a value", action.Op)
 		}
 	case string:
-		action.Value = v
+		readText(action, v)
+	case bool:
+		if action.Op != "check" && action.Op != "uncheck" {
+			return errors.New("true and false are no values for this op; to set a checkbox, use the op check or uncheck")
+		}
+		if !v {
+			action.Op = "uncheck"
+		}
 	case float64:
-		switch action.Op {
-		case "wait":
+		switch {
+		case action.Op == "wait" && action.Target != nil && action.TimeoutMS == 0:
+			action.TimeoutMS = int(min(v, 1e9))
+		case action.Op == "wait":
 			action.Pause = time.Duration(min(v, 1e9) * float64(time.Millisecond))
-		case "scroll":
+		case action.Op == "scroll":
 			action.By = &browser.Point{Y: v}
 		default:
 			action.Value = string(event.Marshal(v))
@@ -127,10 +155,23 @@ func (c *call) readValue(action *browser.Action, value any) error {
 		}
 	case map[string]any:
 		return c.readObject(action, event.Marshal(v))
-	default:
-		return errors.New("the value is not of a type that any op takes; to set a checkbox, use the op check or uncheck")
 	}
 	return nil
+}
+
+func readText(action *browser.Action, text string) {
+	pixels, err := strconv.Atoi(text)
+	waitsOn := action.Op == "wait" && action.Target != nil
+	switch {
+	case action.Op == "scroll" && err == nil:
+		action.By = &browser.Point{Y: float64(pixels)}
+	case waitsOn && action.State == "" && slices.Contains([]string{"visible", "hidden", "enabled"}, text):
+		action.State = text
+	case waitsOn && action.Target.Text == "":
+		action.Target = &browser.Target{Text: text, Within: action.Target}
+	default:
+		action.Value = text
+	}
 }
 
 func (c *call) readObject(action *browser.Action, value []byte) error {
@@ -140,6 +181,7 @@ func (c *call) readObject(action *browser.Action, value []byte) error {
 		return decoder.Decode(shape) == nil
 	}
 	var secret struct{ Secret string }
+	var option struct{ Label, Value string }
 	var distance browser.Point
 	var goal browserTarget
 	switch {
@@ -148,6 +190,8 @@ func (c *call) readObject(action *browser.Action, value []byte) error {
 			value, err := c.Network.SecretFor(ctx, secret.Secret, address)
 			return value, c.browserNet.note(err)
 		}}
+	case action.Op == "select" && is(&option):
+		action.Value = cmp.Or(option.Label, option.Value)
 	case (action.Op == "drag" || action.Op == "scroll") && is(&distance):
 		action.By = &distance
 	case action.Op == "drag" && is(&goal):

@@ -11,13 +11,31 @@ function closeness(text, wanted) {
   return wanted && text.toLowerCase().includes(wanted.toLowerCase()) ? 1 : 0;
 }
 
-function selectAll(root, css) {
-  const selected = new Set();
+function isSelector(css) {
   try {
-    walk(root, (el) => el.matches(css) && selected.add(el));
+    document.createDocumentFragment().querySelector(css);
+    return true;
   } catch {
-    throw new Refusal(`${JSON.stringify(css)} is not a CSS selector`);
+    return false;
   }
+}
+
+// matcher returns a test for a selector, in which a space also leads from a host into its shadow root.
+function matcher(css) {
+  const cuts = css.includes(",") ? [] : [...css.matchAll(/\s+/g)].map(({ index }) => index).filter((at) => isSelector(css.slice(0, at)) && isSelector(css.slice(at)));
+  const fits = (el, selector) => {
+    if (el.matches(selector)) return true;
+    const root = el.getRootNode();
+    if (!(root instanceof ShadowRoot)) return false;
+    return cuts.some((at) => at < selector.length && el.matches(selector.slice(at)) && closest(root.host, (outer) => fits(outer, selector.slice(0, at))));
+  };
+  return (el) => fits(el, css);
+}
+
+function selectAll(root, css) {
+  if (!isSelector(css)) throw new Refusal(`${JSON.stringify(css)} is not a CSS selector`);
+  const [selected, fits] = [new Set(), matcher(css.trim())];
+  walk(root, (el) => fits(el) && selected.add(el));
   return selected;
 }
 
@@ -28,7 +46,7 @@ function byText(root, wanted) {
   const needle = bare(wanted);
   // It returns an element's characters, which are cheap to get and rule most elements out.
   const visit = (el) => {
-    if (opaque.has(el.localName)) return { raw: "", best: 0 };
+    if (opaque.has(el.localName) && roleOf(el) !== "listbox") return { raw: "", best: 0 };
     let raw = "";
     let best = 0;
     const style = getComputedStyle(el);
@@ -59,7 +77,7 @@ const hasRole = (role, wanted) => role === wanted || (wanted === "textbox" && ro
 // With evidence, a match comes with each text that was compared, and what was wanted of it.
 api.find = (target, scope, { hiddenFiles, evidence }) => {
   const root = scope ? element(scope) : document.documentElement;
-  const result = { closeness: 0, matches: [], hidden: 0, frames: [] };
+  const result = { closeness: 0, matches: [], hidden: 0, folded: false, frames: [] };
   if (!root) return result;
   const selected = target.css && selectAll(root, target.css);
   // With a role or a selector the text may be anywhere in the element, as in a row.
@@ -83,13 +101,17 @@ api.find = (target, scope, { hiddenFiles, evidence }) => {
     weigh(target.label, () => labelOf(el) || guessLabel(el, role));
     weigh(target.name, () => (target.role || selected || controlRoles.has(role) || !el.firstElementChild ? nameOf(el, role) : ""));
     if (fit === 0 || (target.exact && fit < 3)) return;
-    if (!isVisible(el) && !isStoodInFor(el) && !(hiddenFiles && el.type === "file")) result.hidden++;
-    else if (fit > result.closeness) [result.closeness, matches] = [fit, [{ el, compared }]];
+    if (!isVisible(el) && !isStoodInFor(el) && !(hiddenFiles && el.type === "file")) {
+      result.hidden++;
+      result.folded ||= el.localName === "option" && isVisible(el.closest("select") ?? el);
+    } else if (fit > result.closeness) [result.closeness, matches] = [fit, [{ el, compared }]];
     else if (fit === result.closeness) matches.push({ el, compared });
   });
+  const modal = matches.length > 1 && modalIn(document);
   result.matches = matches.slice(0, maxMatches).map(({ el, compared }) => ({
     id: idOf(el),
-    control: Boolean(closest(el, isControl)),
+    control: Boolean(closest(el, isControl)) || el.hasAttribute("onclick") || getComputedStyle(el).cursor === "pointer",
+    inert: Boolean(closest(el, (at) => at.hasAttribute("inert") || (target.role && isUnspoken(at))) || (modal && !contains(modal, el))),
     compared: evidence ? compared : undefined,
   }));
   return result;

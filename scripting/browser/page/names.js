@@ -22,6 +22,8 @@ const shapes = words("circle ellipse rect polygon polyline line path text image 
 const isShape = (el) => el instanceof SVGElement && shapes.has(el.localName);
 const isEditor = (el) => el.isContentEditable && !el.parentElement?.isContentEditable;
 const isPushButton = (el) => el.localName === "input" && ["button", "submit", "reset"].includes(el.type);
+// A pane that scrolls is the same pane whatever has been loaded into it.
+const isPane = (el) => el.firstElementChild && /auto|scroll/.test(getComputedStyle(el).overflowY) && el.scrollHeight > el.clientHeight + 1;
 const isControl = (el) => controlRoles.has(roleOf(el));
 
 function roleOf(el) {
@@ -30,29 +32,43 @@ function roleOf(el) {
   if (el.localName === "input") return el.list ? "combobox" : (inputRoles[el.type] ?? "textbox");
   if (el.localName === "select") return el.multiple || el.size > 1 ? "listbox" : "combobox";
   if (el.localName === "a" || el.localName === "area") return el.hasAttribute("href") ? "link" : "generic";
+  if (el.localName === "th" && el.scope.startsWith("row")) return "rowheader";
   if (isEditor(el)) return "textbox";
   if (isShape(el)) return el.localName;
   return Object.hasOwn(tagRoles, el.localName) ? tagRoles[el.localName] : "generic";
 }
 
+// wordingOf returns an element's text as a name. An icon's glyph counts only if there is nothing else.
+const wordingOf = (el, skip) => textOf(el, { skip, images: true, undecorated: true }) || textOf(el, { skip, images: true });
+
 // labelOf returns the name that an element has been given from outside.
 function labelOf(el) {
-  const said = (sources) => squeeze([...(sources ?? [])].map((s) => textOf(s, { skip: el, images: true }) || (isVisible(s) ? "" : s.textContent)).join(" "));
+  const said = (sources) => squeeze([...(sources ?? [])].map((s) => wordingOf(s, el) || (isVisible(s) ? "" : s.textContent)).join(" "));
   return said(el.ariaLabelledByElements) || squeeze(el.getAttribute("aria-label")) || said(el.labels);
 }
 
+const anyField = "input:not([type=hidden]),select,textarea,button";
+
 // guessLabel returns the text that stands by a field as its label would.
 function guessLabel(el, role) {
-  if (!fieldRoles.has(role) && !toggleRoles.has(role)) return "";
-  const side = toggleRoles.has(role) ? "nextSibling" : "previousSibling";
-  const fields = "input:not([type=hidden]),select,textarea,button";
-  for (let at = el, level = 0; at && at !== document.body && level < 3; at = parentOf(at), level++) {
+  if (toggleRoles.has(role)) return textBeside(el, "nextSibling", 3);
+  if (!fieldRoles.has(role)) return "";
+  // What follows a field is the next one's label, unless the two are wrapped together.
+  let levels = 0;
+  for (let at = parentOf(el); levels < 2 && at && at !== document.body && at.querySelectorAll(anyField).length === 1; at = parentOf(at)) levels++;
+  return textBeside(el, "previousSibling", 3) || textBeside(el, "nextSibling", levels);
+}
+
+// textBeside returns the nearest text on one side, unless it is too long for a label, or is an instruction.
+function textBeside(el, side, levels) {
+  for (let at = el, level = 0; at && at !== document.body && level < levels; at = parentOf(at), level++) {
     for (let node = at[side]; node; node = node[side]) {
       if (isMasked(node)) return "";
       const isElement = node.nodeType === Node.ELEMENT_NODE;
-      if (isElement && (node.matches(fields) || node.querySelector(fields) || node.control || isControl(node))) return "";
+      if (isElement && (node.matches(anyField) || node.querySelector(anyField) || node.control || isControl(node))) return "";
       const text = squeeze(isElement ? textOf(node) : node.nodeType === Node.TEXT_NODE ? node.data : "");
-      if (text) return text.length <= 60 ? text : "";
+      const prose = !toggleRoles.has(roleOf(el)) && node.localName !== "label" && /( \S+){3}\.$/.test(text);
+      if (text) return text.length <= 60 && !prose ? text : "";
     }
   }
   return "";
@@ -64,7 +80,7 @@ function nameOf(el, role = roleOf(el)) {
   let name = labelOf(el) || el.getAttribute("alt") || svgTitle(el);
   if (isPushButton(el)) name ||= el.value || { submit: "Submit", reset: "Reset" }[el.type];
   else if (el.localName === "option") name ||= el.label;
-  else if (namedByContent.has(role) || isShape(el) || (controlRoles.has(role) && !fieldRoles.has(role))) name ||= textOf(el, { images: true });
+  else if ((namedByContent.has(role) && !isPane(el)) || isShape(el) || (controlRoles.has(role) && !fieldRoles.has(role))) name ||= wordingOf(el);
   name ||= el.querySelector(":scope > legend, :scope > caption")?.textContent;
   return squeeze(name || el.getAttribute("title") || placeholderOf(el) || guessLabel(el, role));
 }

@@ -121,7 +121,7 @@ api.observe = ({ scope, css, all, detail }) => {
     walk(root, (el) => (selected.has(el) || isFrame(el)) && listed.length < maxListed && isVisible(el) && listed.push(el));
   } else listed = offered(root, all);
   // A modal dialog is usually last in a page, where a cap would cut it off.
-  const modal = [...root.querySelectorAll("dialog:modal,[aria-modal=true]")].findLast(isVisible);
+  const modal = modalIn(root);
   if (modal && !css) listed = [...listed.filter((el) => contains(modal, el)), ...listed.filter((el) => !contains(modal, el))];
 
   const entries = listed.map((el) => (isFrame(el) ? { id: idOf(el), frame: true, name: el.title || el.src } : describe(el, detail)));

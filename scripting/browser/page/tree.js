@@ -141,12 +141,12 @@ const squeeze = (text) => (text ?? "").replace(/[\s\u200b\u00ad]+/g, " ").trim()
 const opaque = new Set(["select", "textarea", "script", "style", "noscript", "canvas", "video", "audio", "iframe", "title", "desc"]);
 
 // textOf returns what an element shows, with a line to a block and a tab between cells.
-// The options give the text for a frame, leave one element out, and count images.
-function textOf(root, { frame, skip, images, limit = 2000 } = {}) {
+// The options give the text for a frame, leave out one element or all decoration, and count images.
+function textOf(root, { frame, skip, undecorated, images, limit = 2000 } = {}) {
   let out = "";
   const visit = (el) => {
     const style = getComputedStyle(el);
-    if (el === skip || isFolded(el, style)) return;
+    if (el === skip || isFolded(el, style) || (undecorated && el !== root && isUnspoken(el))) return;
     const shown = style.visibility === "visible";
     const block = el instanceof SVGElement ? el.localName === "text" : !/^(inline|contents|ruby)/.test(style.display);
     const edge = style.display === "table-cell" ? "\t" : block || el.localName === "br" ? "\n" : style.display.startsWith("inline-") ? " " : "";
@@ -172,6 +172,10 @@ function textOf(root, { frame, skip, images, limit = 2000 } = {}) {
   visit(root);
   return out.replace(/\s+/g, (gap) => (gap.includes("\n") ? "\n" : gap.includes("\t") ? "\t" : " ")).replaceAll("\x01", " ").trim();
 }
+
+const isUnspoken = (el) => el.getAttribute("aria-hidden") === "true";
+
+const modalIn = (root) => [...root.querySelectorAll("dialog:modal,[aria-modal=true]")].findLast(isVisible);
 
 const svgTitle = (el) => (el instanceof SVGElement ? el.querySelector(":scope > title")?.textContent : "");
 
