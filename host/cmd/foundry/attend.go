@@ -15,6 +15,7 @@ import (
 // attend works on a run in this process, shows its events as they are committed,
 // and returns its outcome as an exit status.
 func (c *cli) attend(ctx context.Context, a *app.App, r run.Run, opts viewOptions) error {
+	c.exportTraces(ctx, a)
 	v := newView(c, a, r, opts)
 	stopShowing := v.follow()
 	var err error
@@ -44,6 +45,10 @@ func (c *cli) attend(ctx context.Context, a *app.App, r run.Run, opts viewOption
 	default:
 		return &exit{status: exitFailed}
 	}
+}
+
+func (c *cli) exportTraces(ctx context.Context, a *app.App) {
+	a.ExportTraces(ctx, func(message string) { c.note("Warning: %s.", message) })
 }
 
 // drain gives the subscribers a bounded time to catch up.

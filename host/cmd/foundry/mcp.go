@@ -74,6 +74,7 @@ func (c *cli) serveMCP(ctx context.Context, flags requestFlags) error {
 		return err
 	}
 	defer a.Close()
+	c.exportTraces(ctx, a)
 	runs := &mcpRuns{
 		cli: c, app: a, life: ctx, defaults: defaults, conversation: make(chan struct{}, 1),
 		slots: make(chan struct{}, cmp.Or(a.Config.Server.Concurrency, 64)),

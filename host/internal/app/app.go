@@ -33,6 +33,7 @@ type App struct {
 	awaitsMCP bool
 	// standIn answers for the network in a test.
 	standIn grant.StandIn
+	tracing tracing
 
 	mu         sync.Mutex
 	models     map[string]loop.Model
@@ -84,15 +85,19 @@ func (r redactor) JSON(data []byte) []byte { return r.Redactor.JSON(r.scrubber.J
 // Scrub takes every secret and key out of a JSON document.
 func (a *App) Scrub(doc []byte) []byte { return a.scrubber.JSON(doc) }
 
-// Drain gives the subscribers a bounded time to catch up, and names those that did not.
+// Drain gives the subscribers and the export of traces a bounded time to catch up, and names the subscribers that did not.
 func (a *App) Drain(ctx context.Context) (behind []string) {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(a.Config.Limits.DrainTimeout, 5*time.Second))
 	defer cancel()
+	var exporting sync.WaitGroup
+	defer exporting.Wait()
+	exporting.Go(func() { a.tracing.flush(ctx) })
 	return a.Engine.Drain(ctx)
 }
 
 // Close ends delivery to subscribers, and frees everything. No run may be under way.
 func (a *App) Close() error {
+	a.tracing.close()
 	a.Engine.Close()
 	a.Workflows.Close()
 	for _, release := range a.release {

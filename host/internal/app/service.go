@@ -16,6 +16,7 @@ import (
 	"foundry/host/internal/run"
 	"foundry/host/internal/store"
 	"foundry/host/internal/suggest"
+	"foundry/host/internal/telemetry"
 )
 
 // pruneInterval is how often retention is applied.
@@ -24,7 +25,8 @@ const pruneInterval = 5 * time.Second
 // Service is an app with all its agents loaded, for a server or a library.
 type Service struct {
 	*App
-	roster atomic.Pointer[roster]
+	Metrics *telemetry.Metrics
+	roster  atomic.Pointer[roster]
 	// buildErrors holds, by plugin, why its latest change could not be loaded.
 	buildErrors sync.Map
 	// consults holds a token for each plugin that is routing a webhook's request.
@@ -62,6 +64,9 @@ func OpenService(ctx context.Context, p *Project) (_ *Service, err error) {
 	s.awaitsMCP = true
 	if err = s.muster(ctx); err == nil {
 		err = s.followConfig(ctx)
+	}
+	if err == nil {
+		s.Metrics, err = telemetry.NewMetrics(ctx, s.Store)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -113,7 +118,9 @@ func (s *Service) muster(ctx context.Context) (err error) {
 // Work takes up runs and applies retention until the context ends. It then lets
 // the runs under way, and the subscribers, finish for a bounded time.
 func (s *Service) Work(ctx context.Context, log *slog.Logger) {
+	s.ExportTraces(ctx, func(message string) { log.Warn(message) })
 	var upkeep sync.WaitGroup
+	upkeep.Go(func() { s.Metrics.Follow(ctx) })
 	if keep := s.Config.Retention; keep.MaxAge > 0 || keep.MaxSizeMiB > 0 {
 		upkeep.Go(func() { s.prune(ctx, log) })
 	}

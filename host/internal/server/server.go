@@ -70,6 +70,7 @@ func New(service *app.Service, opts Options) *Server {
 	s.scheduleRoutes()
 	s.webhookRoutes()
 	s.lensRoutes()
+	s.telemetryRoutes()
 	s.metaRoutes()
 	return s
 }
