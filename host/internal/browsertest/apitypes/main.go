@@ -30,7 +30,7 @@ import (
 var eventData = []any{
 	event.Run{}, event.Assembled{}, event.Outcome{}, event.Model{}, event.Tool{}, event.Approval{},
 	event.Failure{}, event.LogLine{}, event.Denial{}, event.HTTP{}, event.Compaction{}, event.Hook{},
-	event.Operation{}, event.Guidance{},
+	event.Operation{}, event.Guidance{}, event.Firing{}, event.Receipt{}, event.Delivery{},
 }
 
 var (
