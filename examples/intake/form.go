@@ -77,6 +77,9 @@ func fileClaim(ctx context.Context, e guide.FormEvent) (guide.Verdict, error) {
 	if err := sdk.ConversationState.Set(ctx, "claim/"+reference, claim); err != nil {
 		return guide.Verdict{}, err
 	}
+	if err := sdk.InstanceState.Set(ctx, unsurveyed+reference, true); err != nil {
+		return guide.Verdict{}, err
+	}
 	fact, err := guide.Record(ctx, guide.Finding{
 		Text: "The claim has been filed as " + reference + ".", Source: "the claims system", OperationID: e.Key,
 		Attestation: &guide.Attestation{Kind: guide.Action, Subject: "filing", Success: true},
