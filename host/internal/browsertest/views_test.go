@@ -105,6 +105,7 @@ func TestEveryViewIsAccessibleAndFits(t *testing.T) {
 	p.fill("[name=token]", rootToken+"\r")
 	view("overview-empty", "", ".tile", "Chat with support")
 	view("runs-empty", "/runs", ".empty", "No runs yet")
+	view("automations-empty", "/automations", ".empty", "No deliveries")
 	view("chat-empty", "/chat/support", ".empty", "Chat with support")
 
 	done := s.run(complaint, "waiting")

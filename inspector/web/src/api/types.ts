@@ -72,11 +72,25 @@ export type Attachment = {
   name?: string;
 };
 
+export type Attempt = {
+  at: string;
+  durationMs: number;
+  error?: string;
+  number: number;
+  status?: number;
+};
+
 export type Call = {
   id: string;
   input: unknown;
   invalid?: string;
   name: string;
+};
+
+export type Calls = {
+  byOutcome: Record<string, number>;
+  byTool: Array<ToolCount>;
+  total: number;
 };
 
 export type ChatChoice = {
@@ -149,6 +163,21 @@ export type CompactionData = {
   tokensBefore: number;
 };
 
+export type Comparison = {
+  cost: Contest;
+  latency: Contest;
+  left: Contender;
+  quality: Contest;
+  right: Contender;
+  steps: StepDiff;
+};
+
+export type Contender = {
+  eligible: boolean;
+  invariants: Array<Invariant>;
+  summary: RunSummary;
+};
+
 export type Content = {
   data?: string;
   json?: unknown;
@@ -156,6 +185,20 @@ export type Content = {
   name?: string;
   text?: string;
   type: string;
+};
+
+export type Contest = {
+  left?: number;
+  measure: "score" | "faults" | "cost" | "ms";
+  right?: number;
+  why?: string;
+  winner: "left" | "right" | "tie" | "none";
+};
+
+export type Control = {
+  command?: string;
+  name: "send" | "approve" | "deny" | "resume" | "steer" | "cancel";
+  route?: string;
 };
 
 export type Conversation = {
@@ -183,10 +226,52 @@ export type Credential = {
   set: boolean;
 };
 
+export type Cue = {
+  action: string;
+  actor: "user" | "approver" | "operator" | "worker" | "provider" | "tool" | "subagent" | "host";
+  agent: string;
+  blocked: boolean;
+  controls: Array<Control>;
+  evidence: Array<string>;
+  progress: Progress;
+};
+
+export type CueLedger = {
+  conversationId: string;
+  cues: Array<Cue>;
+};
+
 export type Decision = {
   decision: "allow_once" | "allow_always" | "deny";
   expectedVersion?: number;
   reason?: string;
+};
+
+export type Delivery = {
+  attempts: Array<Attempt>;
+  createdAt: string;
+  id: string;
+  name: string;
+  nextAt?: string;
+  projection?: unknown;
+  runId: string;
+  status: "pending" | "delivered" | "failed" | "skipped";
+  type: string;
+};
+
+export type DeliveryData = {
+  attempt: number;
+  deliveryId: string;
+  durationMs: number;
+  name: string;
+  payload: unknown;
+  retryAt?: string;
+  status?: number;
+};
+
+export type DeliveryPage = {
+  deliveries: Array<Delivery>;
+  next?: string;
 };
 
 export type DenialData = {
@@ -195,6 +280,23 @@ export type DenialData = {
   message: string;
   plugin: string;
   target: string;
+};
+
+export type DiffRow = {
+  change: "same" | "changed" | "left" | "right";
+  differs?: Array<string>;
+  left?: DiffStep;
+  right?: DiffStep;
+};
+
+export type DiffStep = {
+  callId?: string;
+  depth?: number;
+  durationMs?: number;
+  kind: "message" | "model" | "tool";
+  name: string;
+  outcome?: string;
+  runId: string;
 };
 
 export type EffectData = {
@@ -281,6 +383,13 @@ export type FailureData = {
 export type FailureDetail = {
   code: string;
   message: string;
+};
+
+export type FiringData = {
+  due: string;
+  manual?: boolean;
+  scheduleId: string;
+  skipped?: number;
 };
 
 export type FormChange = {
@@ -480,6 +589,20 @@ export type InstancePage = {
   next?: string;
 };
 
+export type Invariant = {
+  holds: boolean;
+  name: string;
+};
+
+export type Latency = {
+  approvalsMs?: number;
+  firstTokenMs?: number;
+  modelMs?: number;
+  queuedMs?: number;
+  toolsMs?: number;
+  totalMs?: number;
+};
+
 export type Liveness = {
   status: "ok";
 };
@@ -628,6 +751,26 @@ export type NewRun = {
   pin?: boolean;
 };
 
+export type NewSchedule = {
+  after?: string;
+  agent?: string;
+  at?: string;
+  context?: Record<string, unknown>;
+  conversationId?: string;
+  cron?: string;
+  every?: string;
+  input?: Record<string, unknown>;
+  instanceId?: string;
+  message?: string;
+  missed?: "once" | "skip" | "all";
+  name?: string;
+  overlap?: "wait" | "skip" | "allow";
+  owner?: string;
+  timezone?: string;
+  tool?: string;
+  until?: string;
+};
+
 export type NewToken = {
   name: string;
   roles: Array<"read" | "run" | "approve" | "admin">;
@@ -673,6 +816,16 @@ export type Outline = {
   ties: Array<EventTies>;
   type: Array<number>;
   types: Array<string>;
+};
+
+export type Overview = {
+  agent: string;
+  conversationId: string;
+  counts: RunCounts;
+  latestRun?: RunRef;
+  partial?: boolean;
+  progress: Progress;
+  runs: Array<RunRef>;
 };
 
 export type Page = {
@@ -979,6 +1132,11 @@ export type PluginGuidanceSummary = {
   scope?: string;
 };
 
+export type PluginHandler = {
+  description?: string;
+  name: string;
+};
+
 export type PluginHook = {
   description?: string;
   name: string;
@@ -1006,6 +1164,7 @@ export type PluginManifest = {
   abi: number;
   agents?: Array<PluginAgent>;
   contextProviders?: Array<PluginContextProvider>;
+  deliveries?: Array<PluginHandler>;
   description?: string;
   hooks?: Array<PluginHook>;
   name?: string;
@@ -1016,6 +1175,7 @@ export type PluginManifest = {
   subscribers?: Array<PluginSubscriber>;
   tools?: Array<PluginTool>;
   version?: string;
+  webhooks?: Array<PluginHandler>;
 };
 
 export type PluginNetPermission = {
@@ -1099,6 +1259,43 @@ export type Prepared = {
   through: number;
 };
 
+export type Progress = {
+  approvalId?: string;
+  attempt?: number;
+  callId?: string;
+  model?: string;
+  orphaned?: boolean;
+  owner: "nothing" | "queue" | "provider" | "retry" | "tool" | "approval" | "host";
+  runId?: string;
+  since?: string;
+  tool?: string;
+  until?: string;
+};
+
+export type Receipt = {
+  allowed: number;
+  denied: Record<string, number>;
+  sentForApproval: number;
+  unclassified: number;
+};
+
+export type ReceiptData = {
+  eventId: string;
+  name: string;
+};
+
+export type Received = {
+  ignored?: boolean;
+  runId?: string;
+};
+
+export type Requests = {
+  failed: number;
+  rejected: number;
+  retries: number;
+  total: number;
+};
+
 export type Run = {
   agent: string;
   conversationId: string;
@@ -1122,6 +1319,15 @@ export type Run = {
   usage?: Usage;
 };
 
+export type RunCounts = {
+  active: number;
+  cancelled: number;
+  completed: number;
+  failed: number;
+  recent: number;
+  subagents: number;
+};
+
 export type RunData = {
   message?: string;
   steeredFrom?: string;
@@ -1132,6 +1338,16 @@ export type RunPage = {
   runs: Array<Run>;
 };
 
+export type RunRef = {
+  agent: string;
+  conversationId: string;
+  createdAt: string;
+  finishedAt?: string;
+  parentRunId?: string;
+  runId: string;
+  status: string;
+};
+
 export type RunSetup = {
   attachments?: Array<string>;
   call?: Call;
@@ -1140,9 +1356,87 @@ export type RunSetup = {
   plugin?: string;
 };
 
+export type RunSummary = {
+  agent: string;
+  calls: Calls;
+  conversationId: string;
+  cost?: number;
+  createdAt: string;
+  enforcement: Receipt;
+  finishedAt?: string;
+  latency: Latency;
+  model?: string;
+  notMeasured: Record<string, string>;
+  parentRunId?: string;
+  partial?: boolean;
+  requests: Requests;
+  runId: string;
+  status: string;
+  subagents: number;
+  turns: number;
+  usage?: Usage;
+};
+
+export type RunTrace = {
+  agent: string;
+  calls: Array<TracedCall>;
+  conversationId: string;
+  createdAt: string;
+  durationMs?: number;
+  failedIn?: "model" | "host";
+  finishedAt?: string;
+  next?: number;
+  parentRunId?: string;
+  partial?: boolean;
+  runId: string;
+  status: string;
+  total: number;
+  turns: number;
+};
+
 export type Said = {
   attachments?: Array<Attachment>;
   message: string;
+};
+
+export type Schedule = {
+  after?: string;
+  at?: string;
+  context?: unknown;
+  conversationId?: string;
+  createdAt: string;
+  cron?: string;
+  error?: string;
+  every?: string;
+  fired: number;
+  id: string;
+  input?: unknown;
+  instanceId: string;
+  lastAt?: string;
+  lastRunId?: string;
+  lastStatus?: "queued" | "running" | "waiting" | "completed" | "failed" | "cancelled";
+  message?: string;
+  missed: "once" | "skip" | "all";
+  name?: string;
+  nextAt?: string;
+  overlap: "wait" | "skip" | "allow";
+  owner?: string;
+  paused: boolean;
+  script?: string;
+  skipped: number;
+  source: "config" | "api" | "agent";
+  timezone?: string;
+  tool?: string;
+  until?: string;
+};
+
+export type ScheduleChange = {
+  paused: boolean;
+};
+
+export type SchedulePage = {
+  next?: string;
+  schedules: Array<Schedule>;
 };
 
 export type Screenshot = {
@@ -1182,6 +1476,12 @@ export type Settlement = {
   target?: string;
 };
 
+export type StepDiff = {
+  partial?: boolean;
+  rows: Array<DiffRow>;
+  same: boolean;
+};
+
 export type Target = {
   field?: string;
   form?: string;
@@ -1208,8 +1508,15 @@ export type Tool = {
   readOnly: boolean;
 };
 
+export type ToolCount = {
+  calls: number;
+  failed: number;
+  tool: string;
+};
+
 export type ToolData = {
   callId: string;
+  denial?: string;
   durationMs?: number;
   error?: string;
   images?: number;
@@ -1229,6 +1536,23 @@ export type Totals = {
   runs: number;
   turns: number;
   usage?: Usage;
+};
+
+export type TracedCall = {
+  approval?: string;
+  at: string;
+  callId: string;
+  denial?: string;
+  durationMs?: number;
+  number: number;
+  outcome: "open" | "completed" | "error" | "crashed" | "invalid" | "denied" | "not_started" | "interrupted";
+  parentCallId?: string;
+  plugin?: string;
+  refusals?: number;
+  restarts?: number;
+  subagentRunId?: string;
+  tool: string;
+  turn?: number;
 };
 
 export type Trigger = {
@@ -1257,7 +1581,26 @@ export type UsageData = {
   reasoningTokens?: number;
 };
 
+export type Webhook = {
+  agent: string;
+  lastAt?: string;
+  lastRunId?: string;
+  name: string;
+  path: string;
+  plugin?: string;
+  runs: number;
+  scheme: string;
+};
+
+export type WebhookList = {
+  webhooks: Array<Webhook>;
+};
+
 export type EventData = {
+  "schedule.fired": FiringData;
+  "webhook.received": ReceiptData;
+  "delivery.completed": DeliveryData;
+  "delivery.failed": DeliveryData;
   "guidance.loaded": GuidanceData;
   "guidance.changed": GuidanceData;
   "guidance.prepared": GuidanceData;

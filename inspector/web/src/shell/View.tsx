@@ -3,6 +3,7 @@ import { AgentView } from "../agents/AgentView";
 import { Catalogue } from "../agents/Catalogue";
 import { InstanceView } from "../agents/InstanceView";
 import { PluginView } from "../agents/PluginView";
+import { Automations } from "../automations/Automations";
 import { Chat } from "../chat/Chat";
 import { HostView } from "../host/HostView";
 import { href } from "../lib/router";
@@ -42,6 +43,8 @@ export function View({ segments: [root = "", id, rest] }: { segments: string[] }
       return id ? <PluginView name={id} /> : <Catalogue />;
     case "handoff":
       return id ? <HandOff id={id} /> : <Overview />;
+    case "automations":
+      return <Automations />;
     case "host":
       return <HostView />;
     default:

@@ -11,5 +11,6 @@ export const sections = (): Section[] => [
   { label: "Chat", icon: "chat", path: ["chat"], roots: ["chat"] },
   { label: "Runs", icon: "runs", path: ["runs"], roots: ["runs", "compare", "handoff"] },
   { label: "Agents", icon: "agent", path: ["agents"], roots: ["agents", "instances", "plugins"] },
+  { label: "Automations", icon: "wait", path: ["automations"], roots: ["automations"] },
   ...(isOwner() ? [] : [host]),
 ];

@@ -105,6 +105,10 @@ export class Trace {
         return;
       case "run.waiting":
         return;
+      case "delivery.completed":
+      case "delivery.failed":
+        // A retry may come a day after the run, and its row would stretch the time axis that far.
+        return;
       case "approval.revoked": {
         // It may come days after the run, and a row of its own would stretch the time axis that far.
         const span = this.named.get(approvalId);

@@ -63,6 +63,13 @@ export function summary(e: Known): string {
       return `${e.data.method} ${e.data.target} → ${e.data.status ?? line(e.data.error)}`;
     case "grant.denied":
       return `${e.data.kind} ${line(e.data.target)}`;
+    case "schedule.fired":
+      return `${e.data.scheduleId}, ${e.data.manual ? "by hand" : `due ${new Date(e.data.due).toLocaleString()}`}`;
+    case "webhook.received":
+      return `${e.data.name}: ${line(e.data.eventId)}`;
+    case "delivery.completed":
+    case "delivery.failed":
+      return `${e.data.name}, attempt ${e.data.attempt} → ${e.data.status ?? "no answer"}`;
     case "log.written":
       return line(e.data.message);
     case "policy.failed":
