@@ -23,18 +23,29 @@ const (
 )
 
 // Navigate loads an http or https URL in the current tab, and waits for it for
-// up to timeoutMS, or 30 s for 0. A URL that leads to a file is downloaded.
+// up to timeoutMS, or 30 s for 0. A URL that leads to a file is downloaded. One
+// that starts with a slash, as an [Element.Href] may, is on the current page's site.
 func (s *Session) Navigate(ctx context.Context, url string, timeoutMS int) (Result, error) {
 	timeout, err := timeoutOf(timeoutMS, navigationTimeout)
 	if err != nil {
 		return Result{}, err
 	}
 	return onTab(ctx, s, timeout+actionTimeout, func(ctx context.Context, t *tab) (Result, error) {
+		url := t.absolute(url)
 		if err := s.checkURL(ctx, url); err != nil {
 			return Result{}, err
 		}
 		return t.navigate(ctx, url, timeout)
 	})
+}
+
+// absolute puts the origin of the tab's page before a path.
+func (t *tab) absolute(address string) string {
+	page, err := url.Parse(locked(t.s, func() string { return t.url }))
+	if err != nil || !strings.HasPrefix(page.Scheme, "http") || !strings.HasPrefix(address, "/") || strings.HasPrefix(address, "//") {
+		return address
+	}
+	return page.Scheme + "://" + page.Host + address
 }
 
 // checkURL refuses what would not come through the proxy, such as file: and data:.

@@ -206,6 +206,9 @@ func (s *Session) NewTab(ctx context.Context, url string) (Result, error) {
 		if url == "" {
 			url = "about:blank"
 		}
+		if from := locked(s, func() *tab { return s.current }); from != nil {
+			url = from.absolute(url)
+		}
 		if err := s.checkURL(ctx, url); err != nil {
 			return r, err
 		}

@@ -84,3 +84,13 @@ func TestHTTPAuthenticationIsGivenInTheURL(t *testing.T) {
 	equal(t, r.Title, "Private")
 	equal(t, r.Status, 0)
 }
+
+func TestALinksAddressCanBeLoadedAsItIsGiven(t *testing.T) {
+	serve("/help", `<title>Help</title>`)
+	serve("/footer", `<a href="/help">Theirs</a>`)
+	p := visit(t, `<a href="help?a=1">Ours</a><iframe src="http://other.test/footer"></iframe>`)
+	ours, theirs := p.element("Ours").Href, p.element("Theirs").Href
+	equal(t, ours, "/help?a=1")
+	equal(t, p.goTo(ours).URL, "http://site.test/help?a=1")
+	equal(t, p.goTo(theirs).URL, "http://other.test/help")
+}

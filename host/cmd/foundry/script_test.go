@@ -26,7 +26,7 @@ func TestScriptPrintsItsValueAndNeedsNoConfig(t *testing.T) {
 	p := newProject(t)
 	p.write("hello.js", "\ufeffconsole.log('working\\x1b[2J');\r\n({who: args.who, text: '\\u202e'})")
 
-	p.run("script", "hello.js", "--arg", "who=a=b").answers(`{"who":"a=b","text":"\u202e"}`).notes("working").hides("\x1b")
+	p.run("script", "hello.js", "--arg", "who=a=b").answers(`{"who":"a=b","text":"\u202e"}`).notes("  working").hides("\x1b")
 	p.run("show", "last").exits(0).prints("hello.js")
 	p.pipe("[typeof browser, typeof sandbox, fns()]", "script", "-").answers(`["undefined","undefined",[]]`)
 	p.pipe("1\nbrowser.open({})", "script", "-").exits(1).notes("at line 2", "2 | browser.open({})", "Pass --browser", "It had no effects.")

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -157,7 +158,32 @@ func (n browserNetwork) check(ctx context.Context, method, address string) error
 			return nil
 		}
 	}
-	return n.scope.browserNet.note(n.scope.Network.Check(ctx, method, address, grant.Gate{}))
+	err := n.scope.Network.Check(ctx, method, address, grant.Gate{})
+	if relay := n.relayOf(address); err != nil && relay != "" {
+		// A grant would open the host's port of that number, which is not what is wanted.
+		return fmt.Errorf("that port is inside the sandbox; its service is at http://%s", relay)
+	}
+	return n.scope.browserNet.note(err)
+}
+
+// relayOf returns where a service is reached, for a URL that names its port inside the sandbox.
+func (n browserNetwork) relayOf(address string) string {
+	u, err := url.Parse(address)
+	if err != nil || !slices.Contains([]string{"localhost", "127.0.0.1", "0.0.0.0"}, u.Hostname()) {
+		return ""
+	}
+	n.scope.manager.mu.Lock()
+	defer n.scope.manager.mu.Unlock()
+	for _, h := range n.scope.resources {
+		if b, ok := h.value.(*box); ok {
+			for _, s := range b.all() {
+				if s.isRunning() && s.port != 0 && strconv.Itoa(s.port) == u.Port() {
+					return s.Addr()
+				}
+			}
+		}
+	}
+	return ""
 }
 
 // tunnel notes no refusal, since each request inside is then checked by itself.

@@ -72,7 +72,7 @@ type browserInteractInput struct {
 	inSession
 	Op         string          `json:"op" jsonschema:"click, dblclick, fill, type, press, select, check, uncheck, hover, scroll, drag, upload or wait"`
 	Target     *browserTarget  `json:"target,omitempty"`
-	Value      any             `json:"value,omitempty" jsonschema:"fill: text or {secret}. type: text. press: a key or chord such as Control+a. select: an option or a list. scroll: up, down, left, right, top, bottom, pixels or {x, y}. drag: the target to drop on, a distance {x, y}, or a list of distances to pass through. upload: a file name or a list. wait: a text, or milliseconds, which with a target are the most to wait"`
+	Value      any             `json:"value,omitempty" jsonschema:"fill: text or {secret}. type: text. press: a key or chord such as Control+a. select: an option or a list. scroll: up, down, left, right, top, bottom, pixels or {x, y}. drag: the target to drop on, a distance {x, y}, or a list of distances to pass through. upload: a file name or a list. wait: a text, or milliseconds"`
 	Position   *browser.Point  `json:"position,omitempty" jsonschema:"from the target's top left corner, or the window's"`
 	ToPosition *browser.Point  `json:"toPosition,omitempty" jsonschema:"where a drag ends, from the corner of what it is dropped on, or of the window"`
 	Button     string          `json:"button,omitempty" jsonschema:"left, right or middle"`
@@ -124,12 +124,10 @@ func (c *call) readValue(action *browser.Action, value any) error {
 			action.Op = "uncheck"
 		}
 	case float64:
-		switch {
-		case action.Op == "wait" && action.Target != nil && action.TimeoutMS == 0:
-			action.TimeoutMS = int(min(v, 1e9))
-		case action.Op == "wait":
+		switch action.Op {
+		case "wait":
 			action.Pause = time.Duration(min(v, 1e9) * float64(time.Millisecond))
-		case action.Op == "scroll":
+		case "scroll":
 			action.By = &browser.Point{Y: v}
 		default:
 			action.Value = string(event.Marshal(v))

@@ -19,7 +19,6 @@ func TestAValueIsReadByItsOp(t *testing.T) {
 	}{
 		{"wait", nil, 300.0, browser.Action{Op: "wait", Pause: 300 * time.Millisecond}},
 		{"wait", nil, "hidden", browser.Action{Op: "wait", Value: "hidden"}},
-		{"wait", box, 300.0, browser.Action{Op: "wait", Target: box, TimeoutMS: 300}},
 		{"wait", box, "hidden", browser.Action{Op: "wait", Target: box, State: "hidden"}},
 		{"wait", box, "Saved", browser.Action{Op: "wait", Target: &browser.Target{Text: "Saved", Within: box}}},
 		{"scroll", nil, "-300", browser.Action{Op: "scroll", By: &browser.Point{Y: -300}}},

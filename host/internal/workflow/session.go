@@ -32,6 +32,7 @@ type Session struct {
 	manager     *Manager
 	grant       *Grant
 	interpreter *scripting.Interpreter
+	hasRun      bool // a script, whose variables a later one may use
 	// clock belongs to the call with this id, since a plugin may run many scripts in one.
 	callID string
 	clock  clock
@@ -119,6 +120,7 @@ func (s *Session) run(parent context.Context, r api.Run, host run.Host, req api.
 		out.failure = sc.scrubber.String(s.describeFailure(err, req.Source, functions)) + sc.describeEffects()
 		sc.keepEvidence(parent, s.grantedKits())
 	}
+	s.hasRun = true
 	out.blocked, out.log = sc.reportRefusals(), sc.logged.String()
 	return out, nil
 }
@@ -173,7 +175,11 @@ func (s *Session) hint(message string, functions []scripting.Function) string {
 	for _, f := range functions {
 		names = append(names, f.Name)
 	}
-	return clip("Besides JavaScript's own, its functions are "+strings.Join(names, ", ")+".", 1000)
+	text := clip("Besides JavaScript's own, its functions are "+strings.Join(names, ", ")+".", 1000)
+	if strings.HasPrefix(message, "ReferenceError") && !s.hasRun && !s.grant.Direct {
+		text += " Variables from before the user's last message, or a wait for approval, are gone. Browsers and sandboxes stay."
+	}
+	return text
 }
 
 // doubt marks the effects from an index on as those of a call that failed.

@@ -23,8 +23,8 @@ const (
 	DirectTool = "script"
 )
 
-// pluginName is one that no plugin can have, since a subscriber sees the payloads under its own name.
-const pluginName = "foundry:scripts"
+// PluginName is that of the tools. No plugin can have it, since a subscriber sees the payloads under its own name.
+const PluginName = "foundry:scripts"
 
 // Input is the input of the tools. Only [DirectTool] takes Args.
 type Input struct {
@@ -34,7 +34,7 @@ type Input struct {
 
 var codeSchema = json.RawMessage(`{"type":"object","properties":{"code":{"type":"string","description":"JavaScript"}},"required":["code"],"additionalProperties":false}`)
 
-const rules = `The code is JavaScript with no modules, DOM or fetch. Calls return their results, so await is not needed. ` +
+const rules = `The code is JavaScript with no modules, DOM, fetch or URL. Calls return their results, so await is not needed. ` +
 	`The last expression is the result: return only what you need. Top-level variables last until you answer the user. ` +
 	`A failure stops the script but undoes nothing, so go on from there and do not run it all again. ` +
 	`There are also console.log, sleep(ms), fns(), and describe(name), which gives a function's schema.`
@@ -65,7 +65,7 @@ func (m *Manager) Plugin(g *Grant) *run.Plugin {
 		return nil
 	}
 	return &run.Plugin{
-		ID: pluginName, Name: pluginName, Manifest: api.Manifest{ABI: api.ABI, Tools: tools},
+		ID: PluginName, Name: PluginName, Manifest: api.Manifest{ABI: api.ABI, Tools: tools},
 		Open: func() run.Session { return m.Open(g) },
 	}
 }

@@ -96,7 +96,7 @@ function describe(el, detail) {
   const style = getComputedStyle(el);
   entry.scrollable = scrolls(el, style);
   if (entry.role === "link" && typeof el.href === "string" && !/^(#?$|javascript:)/.test(el.getAttribute("href"))) {
-    entry.href = el.origin === location.origin ? el.href.slice(el.origin.length) : el.href;
+    entry.href = window === top && el.href.startsWith(location.origin + "/") && !el.pathname.startsWith("//") ? el.href.slice(el.origin.length) : el.href;
   }
   if (!entry.name) entry.hint = hintOf(el);
   if (detail) {
