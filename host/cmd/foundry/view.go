@@ -12,6 +12,7 @@ import (
 	"foundry/host/internal/event"
 	"foundry/host/internal/run"
 	"foundry/host/internal/terminal"
+	"foundry/host/internal/workflow"
 	"foundry/sdk/api"
 )
 
@@ -182,7 +183,9 @@ func (v *view) showTool(e api.Event, t event.Tool) {
 func (v *view) showAside(e api.Event) {
 	switch e.Type {
 	case event.LogWritten:
-		if l := data[event.LogLine](e); l.Level != "debug" {
+		if l := data[event.LogLine](e); l.Plugin == workflow.PluginName {
+			v.block(dim, "  ", l.Message)
+		} else if l.Level != "debug" {
 			v.block(dim, "  ", fmt.Sprintf("[%s %s] %s", l.Plugin, l.Level, l.Message))
 		}
 	case event.GrantDenied:
