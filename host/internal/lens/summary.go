@@ -269,7 +269,7 @@ func (t tree) latency(notMeasured map[string]string) Latency {
 	}
 	return Latency{
 		TotalMS:      measured("totalMs", between(r.CreatedAt, r.FinishedAt), "the run is not over"),
-		QueuedMS:     measured("queuedMs", between(r.CreatedAt, r.StartedAt), "the run has not started"),
+		QueuedMS:     measured("queuedMs", between(r.CreatedAt, cmp.Or(t.timelines[0].Started, r.StartedAt)), "the run has not started"),
 		FirstTokenMS: measured("firstTokenMs", firstToken, "no reply streamed text"),
 		ModelMS:      sum("modelMs", model, "no request ran to its end"),
 		ToolsMS:      sum("toolsMs", tools, "no call ran to its end"),

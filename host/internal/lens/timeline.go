@@ -94,7 +94,9 @@ func textOf(text string) Text {
 type Timeline struct {
 	Run   run.Run
 	Model string
-	Steps []*Step
+	// Started is when a worker first took the run.
+	Started time.Time
+	Steps   []*Step
 	// Refusals are those of all the run's code, whether in a tool call or not.
 	Refusals []string
 	// Rejected counts the answers that did not fit their schema.
@@ -139,6 +141,7 @@ func (t *Timeline) add(e api.Event) (input, output *Text) {
 	var s *Step
 	switch m := MarkOf(e); e.Type {
 	case event.RunStarted:
+		t.Started = e.Timestamp
 		return &t.Input, &t.Output
 	case event.RunAssembled:
 		t.Model, t.tools = m.Model, m.Tools
