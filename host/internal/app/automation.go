@@ -33,7 +33,7 @@ const (
 // checkAutomation finds what is wrong with the config's webhooks, deliveries and schedules,
 // given the agents and plugins of a roster.
 func (s *Service) checkAutomation(r *roster) error {
-	for key, w := range config.Sorted(s.Config.Webhooks) {
+	for key, w := range config.Sorted(s.Webhooks()) {
 		_, keyErr := s.signingKey("webhooks", key, w.Scheme, w.Secret)
 		_, _, agentErr := s.served(r, []string{"webhooks", key, "agent"}, w.Agent)
 		if err := cmp.Or(keyErr, agentErr, s.checkHandler(r, "webhooks", key, w.Handler)); err != nil {
@@ -54,8 +54,18 @@ func (s *Service) checkAutomation(r *roster) error {
 	return err
 }
 
-// served finds the agent that a key of the config names. A server of only some plugins may
-// lack it, which is no fault of the config's.
+// servesConfig reports whether the plugins that are served are the config's. If they are
+// not, an agent of theirs must not get its schedules and webhooks by having the right name.
+func (s *Service) servesConfig() bool {
+	var named []string
+	for _, arg := range s.Launch.Plugins {
+		named = append(named, s.identify(arg).ID)
+	}
+	return named == nil || slices.Equal(sortedSet(named), slices.Sorted(maps.Keys(s.Config.Plugins)))
+}
+
+// served finds the agent that a key of the config names. A server of plugins from the
+// command line may lack it, which is no fault of the config's.
 func (s *Service) served(r *roster, at []string, name string) (c Choice, ok bool, err error) {
 	c, names, ok := s.pick(r.definitions, name)
 	switch {

@@ -33,6 +33,9 @@ const (
 
 // configuredSchedules returns the config's schedules as they would be if they were made now.
 func (s *Service) configuredSchedules(r *roster, now time.Time) (defs []schedule.Schedule, err error) {
+	if !s.servesConfig() {
+		return nil, nil
+	}
 	for key, table := range config.Sorted(s.Config.Schedules) {
 		at := []string{"schedules", key}
 		sc := schedule.Schedule{ID: key, Source: schedule.FromConfig, InstanceID: table.Instance, Owner: table.Owner}
@@ -150,7 +153,11 @@ func (s *Service) AddSchedule(ctx context.Context, instance store.Instance, owne
 func (s *Service) FireSchedules(ctx context.Context, now time.Time, log *slog.Logger) error {
 	due, err := s.Store.DueSchedules(ctx, now, firingPage)
 	for i := 0; i < len(due) && err == nil; i++ {
-		sc, step := due[i], due[i].Step(now)
+		sc := due[i]
+		if sc.Source == schedule.FromConfig && !s.servesConfig() {
+			continue
+		}
+		step := sc.Step(now)
 		if step.Due.IsZero() {
 			err = s.Store.PassOccurrences(ctx, step)
 		} else {
@@ -171,12 +178,18 @@ func (s *Service) FireSchedules(ctx context.Context, now time.Time, log *slog.Lo
 
 // RunSchedule starts a schedule's run now, whether or not it is paused, over or busy.
 func (s *Service) RunSchedule(ctx context.Context, sc schedule.Schedule) (run.Run, error) {
+	if sc.Source == schedule.FromConfig && !s.servesConfig() {
+		return run.Run{}, &run.ConflictError{Message: "the schedule is the config's, and this server has other plugins; start it with no PLUGIN"}
+	}
 	now := time.Now().UTC()
 	return s.fire(ctx, sc, schedule.Step{ID: sc.ID, At: now, Due: now, Manual: true})
 }
 
 func (s *Service) fire(ctx context.Context, sc schedule.Schedule, step schedule.Step) (run.Run, error) {
 	instance, err := s.Instance(ctx, sc.InstanceID)
+	if errors.Is(err, run.ErrNotFound) {
+		err = &run.ConflictError{Message: fmt.Sprintf("this server has no agent or instance %q; bring it back, or remove the schedule", sc.InstanceID)}
+	}
 	if err != nil {
 		return run.Run{}, err
 	}

@@ -29,9 +29,17 @@ type Webhook struct {
 	table   config.Webhook
 }
 
+// Webhooks returns the tables of the webhooks that are served.
+func (s *Service) Webhooks() map[string]config.Webhook {
+	if !s.servesConfig() {
+		return nil
+	}
+	return s.Config.Webhooks
+}
+
 // Webhook finds a webhook by its key.
 func (s *Service) Webhook(name string) (*Webhook, error) {
-	table, ok := s.Config.Webhooks[name]
+	table, ok := s.Webhooks()[name]
 	if !ok {
 		return nil, &NotFoundError{"there is no such webhook"}
 	}

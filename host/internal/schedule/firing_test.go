@@ -175,6 +175,28 @@ func TestSchedulesFollowTheConfigAcrossRestarts(t *testing.T) {
 	}
 }
 
+func TestAPluginFromTheCommandLineGetsNeitherSchedulesNorWebhooks(t *testing.T) {
+	dir := t.TempDir()
+	const tables = "[schedules.s]\nevery = '1h'\nmessage = 'Hi.'\n"
+	own := open(t, dir, tables)
+	testenv.WriteFile(t, dir, "foundry.toml", "[models.default]\nprovider = 'offline'\n"+tables+"[webhooks.w]\nscheme = 'token'\nsecret = 'UNSET'")
+	testenv.WriteFile(t, dir, "desk.wasm", testenv.GoPlugin(t, "foundry/host/internal/server/testdata/desk"))
+	env := map[string]string{"FOUNDRY_CACHE": testenv.CacheDir()}
+	project, err := app.OpenProject(app.Launch{Dir: dir, Plugins: []string{"desk.wasm"}}, app.System{Getenv: func(name string) string { return env[name] }})
+	check(t, err)
+	service, err := app.OpenService(t.Context(), project)
+	check(t, err)
+	defer service.Close()
+
+	due := own.schedule().NextAt
+	server{service, t}.tick(due)
+	if own.expectFired(time.UTC); len(service.Webhooks()) > 0 {
+		t.Error("it has the webhook")
+	}
+	own.tick(due)
+	own.expectFired(time.UTC, due.Format("Jan 2 15:04 MST"))
+}
+
 func TestAServerDoesNotStartOnAutomationThatCannotWork(t *testing.T) {
 	const hook, out = "[webhooks.w]\nsecret = 'GOOD'\n", "[deliveries.d]\nsecret = 'GOOD'\nurl = 'https://desk.invalid'\n"
 	for table, want := range map[string]string{

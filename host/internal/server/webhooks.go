@@ -97,7 +97,7 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request) (Received, erro
 
 func (s *Server) listWebhooks(ctx context.Context, _ access.Caller, _ *none) (out WebhookList, err error) {
 	out.Webhooks = []Webhook{}
-	for name, table := range config.Sorted(s.Config.Webhooks) {
+	for name, table := range config.Sorted(s.Webhooks()) {
 		hook := Webhook{Name: name, Path: s.Config.Server.BasePath + "/api/webhooks/" + name, Scheme: table.Scheme, Agent: table.Agent, Plugin: table.Plugin}
 		if c, err := s.Definition(table.Agent); err == nil {
 			hook.Agent = c.Name
