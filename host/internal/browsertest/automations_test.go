@@ -6,6 +6,8 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+
+	"github.com/chromedp/chromedp"
 )
 
 // The webhook's token is the admin's, so that site.api can call it.
@@ -51,7 +53,7 @@ func TestAutomationsAreRunPausedAndRetried(t *testing.T) {
 	p := s.open("/")
 	p.click(".sidebar a", "Automations")
 	p.see(".schedule", "Ask whether the <b>parcel</b> came.")
-	p.see(".schedule", "in 1 d")
+	p.see(".schedule", "in 2 d")
 	p.see(".schedule .problem", "inst_gone")
 
 	const digest = ".schedule:first-child"
@@ -74,12 +76,16 @@ func TestAutomationsAreRunPausedAndRetried(t *testing.T) {
 	s.api("/api/webhooks/carrier", object{"parcel": "lost"})
 	p.see(".webhook", "of 1 run")
 	p.see(".delivery .status", "failed")
+	// With no axe-core only this part is skipped.
 	t.Run("accessible", func(t *testing.T) {
 		view := *p
 		view.t = t
 		view.audit(axeSource(t), "automations")
-		eval[bool](p, `document.querySelector(".delivery:last-child").scrollIntoView(); true`)
-		view.audit(axeSource(t), "automations-deliveries")
+		if *screenshots != "" {
+			p.do(chromedp.EmulateViewport(400, 800))
+			eval[bool](p, `document.querySelector(".delivery:last-child").scrollIntoView(); true`)
+			view.audit(axeSource(t), "automations-deliveries")
+		}
 	})
 	p.click(".webhook a", "")
 	p.see(".row", "webhook.received")

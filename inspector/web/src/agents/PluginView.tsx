@@ -50,6 +50,8 @@ export function PluginView({ name }: { name: string }) {
                 Hooks: names(plugin.manifest.hooks),
                 Skills: names(plugin.manifest.skills),
                 Policies: names(plugin.manifest.policies),
+                Webhooks: names(plugin.manifest.webhooks),
+                Deliveries: names(plugin.manifest.deliveries),
                 Settings: names(plugin.manifest.settings),
               }}
             />
