@@ -39,7 +39,7 @@ func TestEachSDKWritesTheSameManifest(t *testing.T) {
 		want := load(t, module(t, "testdata/go")).Manifest
 		if !slices.Contains(fullLanguages, language) {
 			want.Agents, want.Tools = want.Agents[:1], want.Tools[:len(want.Agents[0].Tools)]
-			want.Hooks, want.Skills, want.Policies = nil, nil, nil
+			want.Hooks, want.Skills, want.Policies, want.Webhooks, want.Deliveries = nil, nil, nil, nil, nil
 		}
 		got := load(t, wasm).Manifest
 		for _, tools := range [][]api.Tool{got.Tools, want.Tools} { // each agent's own list keeps its order

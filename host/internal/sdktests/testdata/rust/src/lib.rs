@@ -2,6 +2,7 @@
 
 mod full;
 mod guided;
+mod hooked;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::UNIX_EPOCH;
@@ -143,7 +144,7 @@ fn plugin() -> Plugin {
         .with(Browser::new("to browse").evaluate())
         .with(Sandbox::new("to compute"))
         .with(basic);
-    full::extend(plugin)
+    hooked::extend(full::extend(plugin))
 }
 
 foundry::export!(plugin);
