@@ -168,7 +168,7 @@ func (w *worker) witnessStart() {
 func (w *worker) witnessEnd(ctx context.Context, err error) {
 	_, spent := errors.AsType[*budgetError](err)
 	_, waits := errors.AsType[*suspension](err)
-	if err != nil && ctx.Err() == nil && !spent && !waits {
+	if err != nil && ctx.Err() == nil && !spent && !waits && w.Failure == nil && !errors.Is(err, errStopped) {
 		w.witness(RecordFailure, err.Error())
 	}
 }

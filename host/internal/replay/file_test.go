@@ -1,0 +1,96 @@
+package replay
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"foundry/host/internal/event"
+	"foundry/host/internal/run"
+)
+
+func TestABodyComesBackExactlyFromAFile(t *testing.T) {
+	awkward := rapid.SampledFrom([]string{"url", "body", "$text", "$base64", "aGk=", "aGkKeW91", "aGl=", "/w==", "a\nb", `"\`, "<\u2028>", "", strings.Repeat("long ", 30)})
+	bodies := rapid.OneOf(
+		rapid.SliceOf(rapid.Byte()),
+		rapid.Map(rapid.String(), func(s string) []byte { return []byte(s) }),
+		rapid.Map(rapid.MapOf(awkward, awkward), func(m map[string]string) []byte { return event.Marshal(m) }),
+		rapid.SampledFrom([][]byte{[]byte(`{"a": 1}`), []byte(`{"\u003c":1.0,"\u003c":[]}`), []byte(`["a"]`), []byte("null")}),
+	)
+	rapid.Check(t, func(t *rapid.T) {
+		want := rapid.SliceOfN(bodies, 1, 10).Draw(t, "bodies")
+		var written, got []Body
+		for _, b := range want {
+			written = append(written, b)
+		}
+		file := layOut(nil, event.Marshal(written), 0)
+		if err := json.Unmarshal(file, &got); err != nil {
+			t.Fatalf("%v in %s", err, file)
+		}
+		for i := range want {
+			if !bytes.Equal(got[i], want[i]) {
+				t.Fatalf("%q came back as %q", want[i], got[i])
+			}
+		}
+	})
+}
+
+func readKept(t *testing.T) []byte {
+	t.Helper()
+	file, err := os.ReadFile("testdata/version1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return bytes.ReplaceAll(file, []byte("\r\n"), []byte("\n"))
+}
+
+// The file never changes: every later Foundry must play it.
+func TestARecordingOfVersion1StillPlays(t *testing.T) {
+	file := readKept(t)
+	rec, err := Decode(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if result, err := Play(t.Context(), rec, Options{}); err != nil || !result.Same {
+		t.Fatalf("got %+v, %v", result.Divergence, err)
+	}
+	if again, _ := rec.Encode(); !bytes.Equal(again, file) {
+		t.Errorf("it is written back as\n%s", again)
+	}
+}
+
+func TestARecordingWithAStepOutOfPlaceNeverPasses(t *testing.T) {
+	original, err := Decode(readKept(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, step := range original.Run.Steps {
+		for name, steps := range map[string][]Step{"missing": nil, "doubled": {step, step}} {
+			changed := *original
+			changed.Run.Steps = append(append(append([]Step{}, original.Run.Steps[:i]...), steps...), original.Run.Steps[i+1:]...)
+			if step.Resume != nil && name == "doubled" || step.Approval != nil && step.Approval.Status == run.ApprovalPending && name == "missing" {
+				continue // that is what a crash leaves
+			}
+			var result Result
+			rec, err := Decode(event.Marshal(changed))
+			if err == nil {
+				result, err = Play(t.Context(), rec, Options{})
+			}
+			if err == nil && result.Same {
+				t.Errorf("it passes with step %d, %s, %s", step.Number, step.Title(), name)
+			}
+		}
+	}
+}
+
+func TestADiffOfALongTextShowsOnlyWhatChanged(t *testing.T) {
+	text := strings.Repeat("This sentence stays. ", 50_000)
+	got := diff(Body(text+"Be brief. "+text), Body(text+"Be very brief. "+text))
+	if !strings.Contains(got, "\n-Be brief. \n+Be very brief. \n") || len(got) > 500 {
+		t.Errorf("got %.2000s", got)
+	}
+}
