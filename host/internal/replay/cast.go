@@ -51,7 +51,11 @@ func (p *player) compose() (*run.Agent, error) {
 	}
 	b.Definition, b.Subagents = def, subagents(def, o, b.Home)
 	if def.Guidance != nil {
-		b.Plugins = append(b.Plugins, p.guide(b.Home, def).Replaying(p.start.Guidance))
+		at := slices.IndexFunc(o.Mounts, func(m run.Mount) bool { return m.Keeper })
+		if at < 0 {
+			at = len(b.Plugins)
+		}
+		b.Plugins = slices.Insert(b.Plugins, at, p.guide(b.Home, def).Replaying(p.start.Guidance))
 	}
 	return run.Compose(b)
 }

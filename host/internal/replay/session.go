@@ -10,8 +10,8 @@ import (
 
 	"foundry/host/internal/plugin"
 	"foundry/host/internal/run"
+	"foundry/internal/rules"
 	"foundry/sdk/api"
-	"foundry/sdk/rules"
 )
 
 // session makes a source's calls against their steps.

@@ -29,7 +29,7 @@ func TestARunIsReplayedForkedAndDownloaded(t *testing.T) {
 		t.Errorf("the steps are %v", steps)
 	}
 	fork := s.post(path+"/fork", object{"step": 2}).is(202)
-	if asked := s.pending(fork); asked.at("tool") != "pay" || fork.at("conversationId") == run.at("conversationId") {
+	if asked := s.pending(fork.doc); asked.at("tool") != "pay" || fork.at("conversationId") == run.at("conversationId") {
 		t.Errorf("the fork in %s asks about %s", fork.at("conversationId"), asked.at("tool"))
 	}
 	s.post(path+"/fork", object{"step": 99}).is(422)
