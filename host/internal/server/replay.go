@@ -36,7 +36,7 @@ const currentBuild = "current"
 
 type replayInput struct {
 	ByID
-	Body *ReplayRequest
+	Body ReplayRequest
 }
 
 type forkInput struct {
@@ -114,7 +114,7 @@ func (s *Server) replayRun(ctx context.Context, c access.Caller, in *replayInput
 	if err != nil {
 		return out, err
 	}
-	current := in.Body != nil && in.Body.Build == currentBuild
+	current := in.Body.Build == currentBuild
 	replayer := &app.Replayer{Project: s.Project, Current: current, AsRecorded: !current, Stored: s.Store.Record}
 	defer replayer.Close()
 	if out, err = replayer.Play(ctx, rec, ""); err != nil && ctx.Err() == nil {
