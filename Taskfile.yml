@@ -44,6 +44,10 @@ tasks:
     desc: Kill the server 200 times while runs are under way
     cmd: FOUNDRY_TEST_KILLS=200 go test -count 1 -timeout 30m -run TestKill ./host/internal/crashtest
 
+  test:replay:
+    desc: Replay each example's run 100 times (needs Rust and Zig for theirs)
+    cmd: FOUNDRY_TEST_REPLAYS=100 go test -count 1 -timeout 30m -v -run '^TestExample.*Replays' ./host/cmd/foundry
+
   fuzz:
     desc: Fuzz the module rewriter for a minute
     cmd: go test -run '^$' -fuzz FuzzRewrite -fuzztime 1m -fuzzminimizetime 1x ./host/internal/plugin/guard

@@ -78,6 +78,7 @@ func (c *cli) main(args []string) int {
 	root.AddCommand(
 		c.runCommand(), c.callCommand(), c.inspectCommand(), c.addCommand(), c.runsCommand(), c.showCommand(),
 		c.approveCommand(), c.denyCommand(), c.cancelCommand(), c.resumeCommand(),
+		c.exportCommand(), c.replayCommand(), c.forkCommand(), c.testCommand(),
 		c.scriptCommand(), c.browserCommand(),
 		c.devCommand(), c.serveCommand(), c.mcpCommand(), c.tokenCommand(), c.backupCommand(), c.versionCommand(),
 		c.newCommand(), c.buildCommand(), c.checkCommand(), c.doctorCommand(), c.schemaCommand(),

@@ -114,6 +114,9 @@ func liveTape(host run.Host, scrubber *grant.Scrubber) *tape {
 func (t *tape) birth(mounts []string) *birth {
 	if t.replay == nil {
 		t.record.Birth = &birth{Seed: make([]byte, 32), Time: time.Now().UnixNano(), Mounts: mounts}
+	}
+	// No record holds the making of a manifest, so its seed is fixed. The order of a Go map would else change it.
+	if t.replay == nil && t.host != nil {
 		_, _ = rand.Read(t.record.Birth.Seed)
 	}
 	return t.record.Birth

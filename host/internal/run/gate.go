@@ -65,6 +65,7 @@ func (w *worker) gate(ctx context.Context, tool Tool, call loop.Call) (denial, e
 	}
 	if a.Status == ApprovalPending {
 		if w.tree.approver == nil {
+			w.witnessGate(call, a, stored)
 			return denial{}, &suspension{approval: a, stored: stored}
 		}
 		if a, err = w.ask(ctx, a, stored); err != nil {

@@ -67,6 +67,7 @@ func New(service *app.Service, opts Options) *Server {
 	s.mcpRoutes()
 	s.inspectorRoutes()
 	s.scriptRoutes()
+	s.replayRoutes()
 	s.scheduleRoutes()
 	s.webhookRoutes()
 	s.lensRoutes()
