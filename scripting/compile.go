@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/dop251/goja"
@@ -16,7 +17,8 @@ const keepName = "__keep"
 
 // compile turns source into a program whose value is a function. That gives it await
 // and return, and variables of its own that cannot clash with an earlier script's.
-// The function first passes its argument a name, a getter and a setter for each.
+// The function first passes its argument a name, a getter and a setter for each,
+// and gets back what an earlier script left under that name.
 func compile(name, source string) (*goja.Program, error) {
 	if strings.HasPrefix(source, "\uFEFF#!") || strings.HasPrefix(source, "#!") {
 		source = "//" + source
@@ -35,7 +37,11 @@ func compile(name, source string) (*goja.Program, error) {
 	if isStrict(function.Body.List) {
 		prologue.WriteString(`"use strict";`)
 	}
-	for _, variable := range declaredNames(function) {
+	hoisted, others := declaredNames(function)
+	for _, variable := range slices.Concat(hoisted, others) {
+		if !slices.Contains(others, variable) {
+			prologue.WriteString(variable + "=") // declaring a var again keeps its value
+		}
 		fmt.Fprintf(&prologue, `%s("%[2]s",()=>%[2]s,%[1]s=>{%[2]s=%[1]s});`, keepName, variable)
 	}
 	// The empty declaration keeps a script with no statements from returning the prologue.
@@ -130,8 +136,8 @@ func returning(statement ast.Statement) ast.Statement {
 	return statement
 }
 
-// declaredNames lists the variables at the top level of a function.
-func declaredNames(function *ast.FunctionLiteral) []string {
+// declaredNames lists the variables at the top level of a function: those of var, and the rest.
+func declaredNames(function *ast.FunctionLiteral) (hoisted, others []string) {
 	var targets []ast.Expression
 	bind := func(bindings []*ast.Binding) {
 		for _, b := range bindings {
@@ -141,6 +147,7 @@ func declaredNames(function *ast.FunctionLiteral) []string {
 	for _, declaration := range function.DeclarationList {
 		bind(declaration.List)
 	}
+	hoisted, targets = boundNames(targets...), nil
 	for _, statement := range function.Body.List {
 		switch s := statement.(type) {
 		case *ast.LexicalDeclaration:
@@ -151,7 +158,7 @@ func declaredNames(function *ast.FunctionLiteral) []string {
 			targets = append(targets, s.Class.Name)
 		}
 	}
-	return boundNames(targets...)
+	return hoisted, boundNames(targets...)
 }
 
 func boundNames(targets ...ast.Expression) (names []string) {

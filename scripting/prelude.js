@@ -40,6 +40,7 @@
   const print = (...values) => log(values.map(show).join(" "));
   const timers = new Map();
   let lastTimer = 0;
+  const kept = new Map(); // the getters of earlier scripts' variables
   let variables = [];
 
   const builtIn = {
@@ -78,6 +79,7 @@
 
     keep(name, get, set) {
       variables.push({ name, get, set });
+      return kept.get(name)?.();
     },
 
     // Runs the timer that is due first, and reports whether there was one.
@@ -96,6 +98,7 @@
       for (const { name, get, set } of variables) {
         try {
           get();
+          kept.set(name, get);
           defineProperty(global, name, { get, set, configurable: true });
         } catch {}
       }
