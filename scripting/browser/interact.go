@@ -188,8 +188,17 @@ func (a *act) settle(ctx context.Context) (Result, error) {
 // onTarget finds the target and calls attempt, until that no longer asks to wait.
 // An attempt that has had an effect must not ask to.
 func (a *act) onTarget(ctx context.Context, attempt func(ctx context.Context, again bool) error) error {
-	return retry(ctx, a.timeout, func(ctx context.Context, again bool) (err error) {
-		if a.on, err = a.tab.find(ctx, a.Target, a.Op == "upload"); err != nil {
+	settleAt := time.Now().Add(min(lateFetch, a.timeout/2))
+	return retry(ctx, a.timeout, func(ctx context.Context, again bool) error {
+		found, err := a.tab.findAll(ctx, a.Target, a.Op == "upload")
+		if err != nil {
+			return err
+		}
+		// A sentence may mention the item of a menu that is still opening.
+		if found.isWeak() && time.Now().Before(settleAt) {
+			return notYet("it is only a part of a longer text")
+		}
+		if a.on, err = a.tab.only(ctx, found); err != nil {
 			return err
 		}
 		return attempt(ctx, again)

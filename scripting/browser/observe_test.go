@@ -164,3 +164,15 @@ func TestScreenshotsAreScaled(t *testing.T) {
 	equal(t, asJSON(img), `{"width":50,"height":40}`)
 	equal(t, color.RGBAModel.Convert(part.At(25, 20)), color.Color(blue))
 }
+
+// Asking through the isolated world crashes the page, but only some pages and only later.
+func TestListenersAreAskedForInThePagesOwnWorld(t *testing.T) {
+	p := visit(t, `<script>document.mark = "page"</script>`)
+	w, err := locked(p.Session, func() *tab { return p.current }).mainWorld(t.Context())
+	must(t, err)
+	document, err := w.pageDocument(t.Context())
+	must(t, err)
+	var e evaluation
+	must(t, w.send("Runtime.callFunctionOn", object{"objectId": document, "functionDeclaration": "function () { return this.mark }"}).wait(t.Context(), &e))
+	equal(t, string(e.Result.Value), `"page"`)
+}

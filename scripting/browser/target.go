@@ -16,6 +16,8 @@ const (
 	maxRefs        = 50_000 // that are kept; older ones are stale
 	maxTargetBytes = 8 << 10
 	maxCandidates  = 8 // named in an error
+	// partly is the closeness of a text that holds what was wanted, and more.
+	partly = 1
 )
 
 // Target names one element: by a ref, or by all of its other fields together.
@@ -255,12 +257,21 @@ func (t *tab) find(ctx context.Context, target *Target, hiddenFiles bool) (node,
 	if err != nil {
 		return node{}, err
 	}
+	return t.only(ctx, s)
+}
+
+// isWeak reports whether a text was found only as a part of one that is on no control.
+func (s *search) isWeak() bool {
+	return s.target.Text != "" && s.target.Role == "" && s.target.CSS == "" && s.closeness == partly && len(s.controls) == 0
+}
+
+func (t *tab) only(ctx context.Context, s *search) (node, error) {
 	switch s.dropInert(); {
 	case len(s.matches) == 0:
 		return node{}, s.absence()
 	case len(s.matches) == 1:
 		return s.matches[0], nil
-	case len(s.controls) == 1 && target.CSS == "" && target.Role == "":
+	case len(s.controls) == 1 && s.target.CSS == "" && s.target.Role == "":
 		return s.controls[0], nil
 	}
 	var candidates []string

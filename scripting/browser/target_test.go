@@ -94,3 +94,24 @@ func TestALinksAddressCanBeLoadedAsItIsGiven(t *testing.T) {
 	equal(t, p.goTo(ours).URL, "http://site.test/help?a=1")
 	equal(t, p.goTo(theirs).URL, "http://other.test/help")
 }
+
+func TestAMentionGivesWayToWhatIsAboutToAppear(t *testing.T) {
+	// The item appears after the first search, so no clock decides the order.
+	p := visit(t, `<p id=mention>Choose Fawn from the menu.</p><div id=item hidden>Fawn</div>`+recordClicks)
+	w, err := locked(p.Session, func() *tab { return p.current }).mainWorld(t.Context())
+	must(t, err)
+	must(t, w.send("Runtime.callFunctionOn", object{"objectId": w.api, "functionDeclaration": `function () {
+		const { find } = this;
+		this.find = (...args) => { try { return find(...args) } finally { document.getElementById("item").hidden = false } };
+	}`}).wait(t.Context(), nil))
+	p.click(Target{Text: "Fawn"})
+	p.click(Target{Text: "the menu"})
+	p.has("got", `["item","mention"]`)
+}
+
+func TestSelectReachesTheListBehindAPagesOwn(t *testing.T) {
+	p := visit(t, `<select id=size tabindex=-1 onfocus="proxy.focus()"><option>S<option>L</select><input id=proxy><dialog id=ask></dialog>`)
+	p.do(Action{Op: "select", Target: css("select"), Value: "L"})
+	p.has("ask.showModal(), size.value", `"L"`)
+	p.refuses(Action{Op: "select", Target: css("select"), Value: "S"}, "something modal")
+}

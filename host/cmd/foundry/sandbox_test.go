@@ -120,7 +120,7 @@ func TestSandboxReachesOnlyWhatIsGranted(t *testing.T) {
 		[curl("%[1]s"), proxied("-p %[1]s"), proxied("%[2]s/open"), proxied("%[2]s/shut"), proxied("-p %[2]s/open"), curl("%[2]s/open"), curl("%[3]s"), proxied("%[3]s")]`,
 		whole, part, none), "--allow-net", whole, "--allow-net", "GET "+part+"/open")
 	r.hasValue(`["reached", "reached", "reached", "", "", "", "", ""]`)
-	r.notes("--allow-net "+none)
+	r.notes("--allow-net " + none)
 }
 
 func TestSandboxFailureListsWhatItHadDone(t *testing.T) {

@@ -104,7 +104,8 @@ api.select = (id, wanted) => {
     if (fitting[0].matches(":disabled")) throw new Refusal(`the option ${JSON.stringify(text)} is disabled`, true);
     return fitting[0];
   });
-  takeFocus(el);
+  // A list that is out of the tab order backs one that the page draws, which the focus would open.
+  if (el.tabIndex >= 0 || isInert(el, modalIn(document))) takeFocus(el);
   for (const option of options) option.selected = chosen.includes(option);
   announce(el);
   if (chosen.some((o) => o.isConnected && !o.selected)) throw new Refusal("the page undid the choice");

@@ -111,7 +111,7 @@ api.find = (target, scope, { hiddenFiles, evidence }) => {
   result.matches = matches.slice(0, maxMatches).map(({ el, compared }) => ({
     id: idOf(el),
     control: Boolean(closest(el, isControl)) || el.hasAttribute("onclick") || getComputedStyle(el).cursor === "pointer",
-    inert: Boolean(closest(el, (at) => at.hasAttribute("inert") || (target.role && isUnspoken(at))) || (modal && !contains(modal, el))),
+    inert: isInert(el, modal) || Boolean(target.role && closest(el, isUnspoken)),
     compared: evidence ? compared : undefined,
   }));
   return result;

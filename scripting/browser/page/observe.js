@@ -26,7 +26,7 @@ function isIcon(el, style) {
 }
 
 // isItem reports whether an element is an entry of a list that listens for its entries, as a sortable one does.
-const isItem = (el) => el.localName === "li" && listening.has(parentOf(el)) && !el.querySelector("a,button,input");
+const isItem = (el) => el.localName === "li" && listening.has(parentOf(el)) && !el.querySelector("a,button,input,[role=menuitem]");
 
 const hasOwnText = (el) => childrenOf(el).some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
 

@@ -177,6 +177,8 @@ const isUnspoken = (el) => el.getAttribute("aria-hidden") === "true";
 
 const modalIn = (root) => [...root.querySelectorAll("dialog:modal,[aria-modal=true]")].findLast(isVisible);
 
+const isInert = (el, modal) => Boolean(closest(el, (at) => at.hasAttribute("inert")) || (modal && !contains(modal, el)));
+
 const svgTitle = (el) => (el instanceof SVGElement ? el.querySelector(":scope > title")?.textContent : "");
 
 function focused() {
