@@ -66,7 +66,7 @@ func (l Lenses) Compare(ctx context.Context, v Viewer, leftID, rightID string, c
 	}
 	var trees [2]tree
 	for i, side := range []*Contender{&c.Left, &c.Right} {
-		if trees[i], err = l.tree(ctx, v, []string{leftID, rightID}[i], true); err != nil {
+		if trees[i], err = l.tree(ctx, v, []string{leftID, rightID}[i], digests); err != nil {
 			return Comparison{}, err
 		}
 		whole, err := l.Store.Run(ctx, trees[i].timelines[0].Run.ID)

@@ -103,7 +103,7 @@ func TestLongRunsAndConversationsAreCutAndSaySo(t *testing.T) {
 	if must(t, err); len(first.Calls) != TracePage || first.Partial || len(second.Calls) != 1 || second.Calls[0].Number != TracePage+1 || second.Next != 0 {
 		t.Errorf("the second page: %+v", second)
 	}
-	tail, err := l.timeline(t.Context(), run.Run{ID: id}, 4, false)
+	tail, err := l.timeline(t.Context(), run.Run{ID: id}, 4, noTexts)
 	if must(t, err); !tail.Partial || len(tail.Steps) != 2 || !tail.Steps[0].Began {
 		t.Errorf("the tail: %+v", tail)
 	}

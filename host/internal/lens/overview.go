@@ -186,7 +186,7 @@ func (l Lenses) waitOf(ctx context.Context, r run.Run, questions []store.Questio
 		}
 		return w, nil
 	}
-	line, err := l.timeline(ctx, r, tailMilestones, false)
+	line, err := l.timeline(ctx, r, tailMilestones, noTexts)
 	if w.CallID = r.Checkpoint.OpenCall; w.CallID != "" {
 		w.Owner = OwnerTool // its start may be further back than the tail
 	}

@@ -96,7 +96,7 @@ type tree struct {
 	partial   bool
 }
 
-func (l Lenses) tree(ctx context.Context, v Viewer, id string, content bool) (t tree, err error) {
+func (l Lenses) tree(ctx context.Context, v Viewer, id string, d detail) (t tree, err error) {
 	top, err := l.run(ctx, v, id)
 	if err != nil {
 		return t, err
@@ -107,7 +107,7 @@ func (l Lenses) tree(ctx context.Context, v Viewer, id string, content bool) (t 
 	}
 	left := maxMilestones
 	for _, r := range runs {
-		timeline, err := l.timeline(ctx, r, left, content)
+		timeline, err := l.timeline(ctx, r, left, d)
 		if err != nil {
 			return t, err
 		}
@@ -128,7 +128,7 @@ func (t tree) timelineOf(runID string) *Timeline {
 
 // Summary sums up a run together with its subagents.
 func (l Lenses) Summary(ctx context.Context, v Viewer, runID string) (RunSummary, error) {
-	t, err := l.tree(ctx, v, runID, false)
+	t, err := l.tree(ctx, v, runID, noTexts)
 	if err != nil {
 		return RunSummary{}, err
 	}

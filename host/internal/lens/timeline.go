@@ -83,11 +83,23 @@ type Text struct {
 	digest [sha256.Size]byte
 }
 
-func textOf(text string) Text {
-	if text == "" {
-		return Text{}
+// detail is how much a timeline keeps of each text.
+type detail int
+
+const (
+	noTexts detail = iota
+	digests
+	starts
+)
+
+func (d detail) keep(text string) (kept Text) {
+	if text != "" {
+		kept.digest = sha256.Sum256([]byte(text))
 	}
-	return Text{strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxContentBytes)], "")), sha256.Sum256([]byte(text))}
+	if d == starts {
+		kept.Start = strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxContentBytes)], ""))
+	}
+	return kept
 }
 
 // Timeline is the steps of one run, without those of its subagents.
@@ -118,18 +130,21 @@ func (l Lenses) Timeline(ctx context.Context, runID string, content bool) (*Time
 	if err != nil {
 		return nil, err
 	}
-	return l.timeline(ctx, r, maxMilestones, content)
+	if content {
+		return l.timeline(ctx, r, maxMilestones, starts)
+	}
+	return l.timeline(ctx, r, maxMilestones, noTexts)
 }
 
-func (l Lenses) timeline(ctx context.Context, r run.Run, limit int, content bool) (*Timeline, error) {
+func (l Lenses) timeline(ctx context.Context, r run.Run, limit int, d detail) (*Timeline, error) {
 	t := &Timeline{Run: r, calls: map[string]*Step{}}
-	err := l.Store.Milestones(ctx, r.ID, limit, content, func(e api.Event) {
+	err := l.Store.Milestones(ctx, r.ID, limit, d != noTexts, func(e api.Event) {
 		if t.milestones++; t.milestones == 1 {
 			t.Partial = e.Type != event.RunQueued
 		}
 		input, output := t.add(e)
-		if content && input != nil {
-			readTexts(e, input, output)
+		if d != noTexts && input != nil {
+			d.read(e, input, output)
 		}
 	})
 	t.Partial = t.Partial || t.milestones == 0
@@ -235,14 +250,14 @@ func (s *Step) interrupt(at time.Time) {
 	}
 }
 
-func readTexts(e api.Event, input, output *Text) {
+func (d detail) read(e api.Event, input, output *Text) {
 	var said struct {
 		Input                        json.RawMessage
 		Message, Output, Text, Error string
 	}
 	_ = json.Unmarshal(e.Data, &said) // the host wrote it
-	*input = cmp.Or(textOf(string(said.Input)+said.Message), *input)
-	*output = textOf(said.Output + said.Text + said.Error)
+	*input = cmp.Or(d.keep(string(said.Input)+said.Message), *input)
+	*output = d.keep(said.Output + said.Text + said.Error)
 }
 
 func millis(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }

@@ -47,7 +47,7 @@ func (l Lenses) Trace(ctx context.Context, v Viewer, runID string, after int) (R
 	if err != nil {
 		return RunTrace{}, err
 	}
-	line, err := l.timeline(ctx, r, maxMilestones, false)
+	line, err := l.timeline(ctx, r, maxMilestones, noTexts)
 	if err != nil {
 		return RunTrace{}, err
 	}

@@ -104,6 +104,12 @@ func TestTheReceiptIsOfOneRunAndClassifiesEachRefusal(t *testing.T) {
 	lacks(t, s.lenses("c"), "made_up_name", "127.0.0.1")
 }
 
+func TestAnApprovalThatRanOutIsAClassOfItsOwn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "[limits]\napproval_timeout = \"1ms\"")
+	s.lens(s.say("call pay"), "summary").has("enforcement", `{"allowed":0,"denied":{"expired":1},"sentForApproval":1,"unclassified":0}`)
+}
+
 func TestAnAgentSeesOnlyItsOwnConversationAndOnlyIfItIsLet(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "[agents.aware]\nlenses = true\nsubagents = [\"other\"]")
