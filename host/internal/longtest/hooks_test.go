@@ -97,6 +97,7 @@ func TestPolicyDeniesOneToolAndAllowsTheRest(t *testing.T) {
 	p := newProject(t, obey, setup{crew: "config.rule = 'deny:visit'"})
 	p.ask("lead", plan(round{use("visit", "a"), use("echo", "b")}), "--yes").
 		answers(`[Error: The policy rules denied the call, so it did not run. It saw <{"text":"a"}>., b]`)
+	p.run("summary").mentions("1 allowed, 1 denied (1 policy)")
 	p.ask("lead", plan(round{use("pay", "c")})).exits(3, "Every call of this tool needs approval")
 	p.world.expect()
 }

@@ -1,6 +1,9 @@
 import { useRun } from "../api/routes";
-import type { Run } from "../api/types";
-import { count, duration, instant, line, money } from "../lib/format";
+import type { Comparison, Contest, Run } from "../api/types";
+import { changesRuns, useQuery } from "../api/useQuery";
+import { figure } from "../lenses/figures";
+import { StepDiff } from "../lenses/StepDiff";
+import { count, duration, line, money, plural, tokens } from "../lib/format";
 import { href, useRoute } from "../lib/router";
 import { Id } from "../ui/Id";
 import { Markdown } from "../ui/Markdown";
@@ -9,56 +12,75 @@ import { Pending } from "../ui/Pending";
 import { Problem } from "../ui/Problem";
 import { Status } from "../ui/Status";
 
-const measures: [string, (run: Run) => number | undefined, (n: number) => string][] = [
-  ["Took", (r) => (r.finishedAt ? instant(r.finishedAt) - instant(r.createdAt) : undefined), duration],
-  ["Turns", (r) => r.turns, count],
-  ["Input tokens", (r) => r.usage?.inputTokens, count],
-  ["Output tokens", (r) => r.usage?.outputTokens, count],
-  ["Cost", (r) => r.cost, money],
-];
+const sides = ["left", "right"] as const;
+
+type Side = (typeof sides)[number];
 
 export function Compare() {
   const { param } = useRoute();
   const left = useRun(param("left"));
   const right = useRun(param("right"));
-  const runs = left.data && right.data ? [left.data, right.data] : [];
-  // A run that did not complete cannot win by having done less.
-  const comparable = runs.every((run) => run.status === "completed");
-  const row = (name: string, cell: (run: Run, i: number) => preact.ComponentChildren) => (
+  const unnamed = !param("left") || !param("right") ? new Error("Name two runs, as ?left=RUN&right=RUN.") : undefined;
+  // The view takes the route's parameters, so that a link can carry invariants and scores.
+  const { data, error } = useQuery<Comparison>(unnamed ? undefined : href(["api", "compare"]) + location.search, {
+    on: changesRuns,
+  });
+  return (
+    <Page title="Compare" up={{ label: "Runs", to: href(["runs"]) }}>
+      {data && left.data && right.data ? (
+        <>
+          <Figures comparison={data} runs={{ left: left.data, right: right.data }} />
+          <StepDiff diff={data.steps} />
+        </>
+      ) : (
+        <Pending error={unnamed ?? error ?? left.error ?? right.error} />
+      )}
+    </Page>
+  );
+}
+
+function Figures({ comparison, runs }: { comparison: Comparison; runs: Record<Side, Run> }) {
+  const row = (name: string, cell: (side: Side) => preact.ComponentChildren) => (
     <tr key={name}>
       <th scope="row">{name}</th>
-      {runs.map((run, i) => (
-        <td>{cell(run, i)}</td>
+      {sides.map((side) => (
+        <td>{cell(side)}</td>
       ))}
     </tr>
   );
-  const unnamed = !param("left") || !param("right") ? new Error("Name two runs, as ?left=RUN&right=RUN.") : undefined;
+  const contest = (name: string, c: Contest, format: (n: number) => string) =>
+    row(name, (side) => (
+      <>
+        {figure(c[side], format)} {c.winner === side && <span class="tag good">wins</span>}
+        {c.winner === "tie" && <span class="tag">tie</span>}
+        {c.winner === "none" && side === "left" && <p class="muted">No winner: {c.why}.</p>}
+      </>
+    ));
+  const { quality, cost, latency } = comparison;
   return (
-    <Page title="Compare" up={{ label: "Runs", to: href(["runs"]) }}>
-      {runs.length === 0 ? (
-        <Pending error={unnamed ?? left.error ?? right.error} />
-      ) : (
-        <table class="table compare">
-          <tbody>
-            {row("Run", (run) => (
-              <Id value={run.id} to={href(["runs", run.id])} />
-            ))}
-            {row("Status", (run) => (
-              <Status status={run.status} />
-            ))}
-            {row("Agent", (run) => run.agent)}
-            {row("Message", (run) => line(run.message))}
-            {measures.map(([name, measure, format]) =>
-              row(name, (run, i) => {
-                const [own, other] = [measure(run), measure(runs[1 - i] as Run)];
-                if (own === undefined) return <span class="muted">not measured</span>;
-                return [format(own), " ", comparable && other !== undefined && own < other && <span class="tag good">less</span>];
-              }),
-            )}
-            {row("Outcome", (run) => (run.error ? <Problem error={run.error} /> : <Markdown text={run.output} />))}
-          </tbody>
-        </table>
-      )}
-    </Page>
+    <table class="table compare">
+      <tbody>
+        {row("Run", (side) => (
+          <Id value={runs[side].id} to={href(["runs", runs[side].id])} />
+        ))}
+        {row("Status", (side) => (
+          <Status status={runs[side].status} />
+        ))}
+        {row("Agent", (side) => [runs[side].agent, comparison[side].summary.model].filter(Boolean).join(" on "))}
+        {row("Message", (side) => line(runs[side].message))}
+        {row("Invariants", (side) => {
+          const broken = comparison[side].invariants?.filter((invariant) => !invariant.holds) ?? [];
+          return broken.length ? `Not met: ${broken.map((invariant) => invariant.name).join("; ")}` : "All are met";
+        })}
+        {contest("Quality", quality, (n) => (quality.measure === "score" ? `score ${n}` : plural(n, "fault")))}
+        {contest("Cost", cost, money)}
+        {contest("Latency", latency, duration)}
+        {row("Turns", (side) => count(comparison[side].summary.turns))}
+        {row("Tokens", (side) => figure(comparison[side].summary.usage, tokens))}
+        {row("Outcome", (side) =>
+          runs[side].error ? <Problem error={runs[side].error} /> : <Markdown text={runs[side].output} />,
+        )}
+      </tbody>
+    </table>
   );
 }

@@ -1,4 +1,5 @@
 import { useAgents, useRuns } from "../api/routes";
+import { ConversationLenses } from "../lenses/ConversationLenses";
 import { href, setParams, useRoute, withParams } from "../lib/router";
 import { Empty } from "../ui/Empty";
 import { Id } from "../ui/Id";
@@ -56,6 +57,7 @@ export function RunList() {
           </span>
         )}
       </div>
+      {filter.conversationId && <ConversationLenses id={filter.conversationId} />}
       {!data ? (
         <Pending error={error} />
       ) : data.runs.length > 0 ? (

@@ -4,6 +4,7 @@ import type { GuidanceData, Run } from "../api/types";
 import { useAction } from "../api/useAction";
 import { useFeed, useFold } from "../api/useFeed";
 import { GuidanceCard } from "../guidance/GuidanceCard";
+import { RunLenses } from "../lenses/RunLenses";
 import { count, isOver, line, money, tokens } from "../lib/format";
 import { href, useRoute, withParams } from "../lib/router";
 import { Approvals, usePending } from "../overview/Approvals";
@@ -55,6 +56,7 @@ function RunPage({ run }: { run: Run }) {
   const tabs = [
     ["", "Waterfall"],
     ["events", `Events ${count(feed.entries.length)}${feed.loaded ? "" : "…"}`],
+    ["summary", "Summary"],
     ["text", "Message and answer"],
     ...(trace.pictured.length ? [["screenshots", `Screenshots ${count(trace.pictured.length)}`]] : []),
   ];
@@ -113,6 +115,8 @@ function RunPage({ run }: { run: Run }) {
         </nav>
         {tab === "events" ? (
           <EventTrace run={run} feed={feed} />
+        ) : tab === "summary" ? (
+          <RunLenses id={run.id} />
         ) : tab === "screenshots" ? (
           <div class="reading">
             <Filmstrip run={run} spans={trace.pictured} />
