@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { send } from "../api/client";
-import type { ForkRequest, Report, Run, StepList } from "../api/types";
+import type { ForkRequest, Inspection, Run, StepList } from "../api/types";
 import { useAction } from "../api/useAction";
 import { useQuery } from "../api/useQuery";
 import { href, navigate } from "../lib/router";
@@ -16,7 +16,7 @@ const reach = 200;
 
 export function ForkDialog({ run, spot, onClose }: { run: Run; spot: Spot; onClose: () => void }) {
   const listed = useQuery<StepList>(href(["api", "runs", run.id, "steps"]), { fixed: true });
-  const models = useQuery<Report>(href(["api", "inspect"]), { fixed: true }).data?.models ?? [];
+  const models = useQuery<Inspection>(href(["api", "inspect"]), { fixed: true }).data?.models ?? [];
   const [form, setForm] = useState({ step: 0, message: "", model: "", build: "current" as Build });
   const { act, busy, error } = useAction();
   const change = (fields: Partial<typeof form>) => setForm((old) => ({ ...old, ...fields }));

@@ -23,7 +23,7 @@ export function ReplayDialog({ run, onClose }: { run: Run; onClose: () => void }
 
   const rebuilt = result?.builds?.filter((b) => !b.recorded).map((b) => b.plugin) ?? [];
   return (
-    <Dialog title="Replay" wide onClose={onClose}>
+    <Dialog title="Replay" onClose={onClose}>
       <div class="form replay">
         <BuildChoice value={build} onChange={setBuild} />
         {!result ? (

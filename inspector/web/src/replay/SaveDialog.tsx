@@ -45,8 +45,8 @@ export function SaveDialog({ run, onClose }: { run: Run; onClose: () => void }) 
           </small>
         </label>
         <p>
-          It holds no secret, but it holds the conversation, and the files, settings, state and HTTP responses that were read. Look
-          it over before you share it.
+          It holds no secret, but it holds the conversation, and the files, settings, state and HTTP responses that were read.
+          Look it over before you share it.
         </p>
         <Problem error={error} />
         <footer>
