@@ -4,6 +4,7 @@ import type { Run } from "../api/types";
 import type { useAction } from "../api/useAction";
 import { isOver } from "../lib/format";
 import { href, navigate } from "../lib/router";
+import { ReplayActions } from "../replay/ReplayActions";
 import { overlay } from "../shell/overlay";
 import { Icon } from "../ui/Icon";
 
@@ -32,6 +33,7 @@ export function RunActions({ run, served, action: { act, busy } }: Props) {
           <Icon name="again" /> Run again
         </button>
       )}
+      <ReplayActions run={run} />
       {can("run") && !isOver(run) && (
         <button
           type="button"

@@ -3,6 +3,7 @@ import { eventOf, type Feed, streamed } from "../api/feed";
 import type { Run } from "../api/types";
 import { bytes, duration, instant, money, tokens } from "../lib/format";
 import { href, withParams } from "../lib/router";
+import { ForkButton } from "../replay/ForkButton";
 import { CallInput, scriptOf } from "../scripts/CallInput";
 import { Filmstrip } from "../scripts/Filmstrip";
 import { Payload } from "../scripts/Payload";
@@ -61,6 +62,7 @@ export function SpanDetail({ run, span, feed, zoomed }: { run: Run; span: Span; 
           Subject: step?.subject,
         }}
       />
+      <ForkButton run={run} spot={{ runId: span.runId, callId: tool?.callId, turn: model?.purpose ? undefined : model?.turn }} />
       {block("Reply", model?.text ?? streamed(deltas))}
       {block("Summary", eventOf(first, "context.compacted")?.data.text)}
       {model?.record && !isOwner() && <RequestDetail runId={span.runId} record={model.record} />}

@@ -27,6 +27,8 @@ const paths = {
   stop: "M7 7h10v10H7z",
   send: "M12 19V5M6 11l6-6 6 6",
   again: "M19 12a7 7 0 1 1-2.5-5.4L19 9M19 4v5h-5",
+  replay: "M8 5l11 7-11 7z",
+  fork: "M7 4v16M7 15c0-4 10-2 10-7V4M14 7l3-3 3 3",
   edit: "M4 20l1-5L16 4l4 4L9 19zM13 7l4 4",
   download: "M12 4v11M7 11l5 5 5-5M5 20h14",
   menu: "M4 6h16M4 12h16M4 18h16",
