@@ -299,6 +299,14 @@ export type DiffStep = {
   runId: string;
 };
 
+export type Divergence = {
+  agent: string;
+  diff: string;
+  in: "prompt" | "tools" | "messages" | "context" | "input" | "request" | "result" | "outcome" | "step";
+  step: number;
+  title: string;
+};
+
 export type EffectData = {
   attempts?: number;
   form?: string;
@@ -390,6 +398,13 @@ export type FiringData = {
   manual?: boolean;
   scheduleId: string;
   skipped?: number;
+};
+
+export type ForkRequest = {
+  build?: "recorded" | "current";
+  message?: string;
+  model?: string;
+  step: number;
 };
 
 export type FormChange = {
@@ -509,6 +524,15 @@ export type HTTPData = {
   plugin: string;
   status?: number;
   target: string;
+};
+
+export type Heading = {
+  callId?: string;
+  depth: number;
+  runId: string;
+  step: number;
+  title: string;
+  turn?: number;
 };
 
 export type Health = {
@@ -838,6 +862,12 @@ export type Permission = {
   kind: string;
   reason?: string;
   target?: string;
+};
+
+export type PlayedBuild = {
+  plugin: string;
+  recorded: boolean;
+  sha256: string;
 };
 
 export type Plugin = {
@@ -1289,6 +1319,19 @@ export type Received = {
   runId?: string;
 };
 
+export type Replay = {
+  answered: number;
+  builds: Array<PlayedBuild>;
+  divergence?: Divergence;
+  same: boolean;
+  steps: number;
+  updated?: number;
+};
+
+export type ReplayRequest = {
+  build?: "recorded" | "current";
+};
+
 export type Requests = {
   failed: number;
   rejected: number;
@@ -1480,6 +1523,10 @@ export type StepDiff = {
   partial?: boolean;
   rows: Array<DiffRow>;
   same: boolean;
+};
+
+export type StepList = {
+  steps: Array<Heading>;
 };
 
 export type Target = {
