@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -16,12 +17,11 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// receiver takes OTLP over HTTP, as a collector that wants a key and gzip.
+// receiver takes OTLP over HTTP, as a collector that wants a key and gzip. The header Answer
+// makes it refuse with that status, or for -1 never answer.
 type receiver struct {
-	mu sync.Mutex
-	// status, if set, is the answer to every request. -1 never answers.
-	status int
-	spans  []*trace.Span
+	mu    sync.Mutex
+	spans []*trace.Span
 	// bodies are the requests that it took, and arrived hears of each.
 	bodies  string
 	arrived chan struct{}
@@ -41,29 +41,22 @@ func (p *project) exportTraces() *receiver {
 			p.t.Errorf("a bad request to %s with %v: %v", req.URL, req.Header, err)
 			return
 		}
-		r.mu.Lock()
-		status := r.status
-		if status == 0 {
+		switch status, _ := strconv.Atoi(req.Header.Get("Answer")); {
+		case status < 0:
+			<-req.Context().Done()
+		case status > 0:
+			w.WriteHeader(status)
+		default:
+			r.mu.Lock()
+			defer r.mu.Unlock()
 			r.spans, r.bodies = append(r.spans, data.ResourceSpans[0].ScopeSpans[0].Spans...), r.bodies+string(body)
 			r.arrived <- struct{}{}
-		}
-		r.mu.Unlock()
-		if status < 0 {
-			<-req.Context().Done()
-		} else if status > 0 {
-			w.WriteHeader(status)
 		}
 	}))
 	p.t.Cleanup(server.Close)
 	p.env["OTEL_EXPORTER_OTLP_ENDPOINT"], p.env["OTEL_EXPORTER_OTLP_HEADERS"] = server.URL+"/otlp", "Authorization=Bearer%20otlp-key"
 	p.env["OTEL_EXPORTER_OTLP_COMPRESSION"], p.env["OTEL_SERVICE_NAME"] = "gzip", "help-desk"
 	return r
-}
-
-func (r *receiver) answer(status int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.status = status
 }
 
 // take returns what has come since it was last called: each span as its path of names, and the bytes.
@@ -132,8 +125,11 @@ func TestTracesOutlastAnOutageAndHoldUpNoRun(t *testing.T) {
 	p := newProject(t)
 	collector := p.exportTraces()
 	p.script(says("Hello."))
+	answer := func(status int) {
+		p.env["OTEL_EXPORTER_OTLP_HEADERS"] = "Authorization=Bearer%20otlp-key,Answer=" + strconv.Itoa(status)
+	}
 	run := func(status int, limits string) result {
-		collector.answer(status)
+		answer(status)
 		p.configure("%s[agents.plain]", limits)
 		return p.run("run", "-p", "Hi.").answers("Hello.").hides("otlp-key")
 	}
@@ -146,7 +142,7 @@ func TestTracesOutlastAnOutageAndHoldUpNoRun(t *testing.T) {
 	run(http.StatusServiceUnavailable, patientDrain).notes("503", "they are kept")
 	run(-1, "[limits]\ndrain_timeout = \"100ms\"\n").notes("they are kept")
 
-	collector.answer(0)
+	answer(0)
 	p.configure(patientDrain + "[agents.plain]")
 	server := p.startServer("serve")
 	<-collector.arrived
