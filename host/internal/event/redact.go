@@ -153,6 +153,7 @@ var structural = map[string]*regexp.Regexp{
 	"approvalId": idShape, "callId": idShape, "steeredFrom": idShape, "record": hashShape, "usage": usageShape,
 	"attempt": numberShape, "delayMs": numberShape, "durationMs": numberShape, "firstTokenMs": numberShape,
 	"sequence": numberShape, "turn": numberShape, "turns": numberShape,
+	"parentCallId": idShape, "subagentRunId": idShape,
 }
 
 func (w *rewriter) text(text string) string {
