@@ -162,7 +162,6 @@ const tasks = {
   "book-flight"(query) {
     const [, best, from, to] = query.match(/the (\w+) one-way flight from: (.*) to: (.*) on /);
     for (const [placeholder, place] of [["From:", from], ["To:", to]]) {
-      click({placeholder});
       fill({placeholder}, place);
       click({css: ".ui-menu-item", text: /^[A-Z]{3}$/.test(place) ? `(${place})` : place, nth: 0});
     }
@@ -223,8 +222,6 @@ const tasks = {
     const [action] = quoted(query), user = query.match(/@[^,]+/)[0];
     const within = {css: ".media", nth: all(".username").findIndex(({name}) => name === user)};
     const icon = {css: ["Reply", "Retweet", "Like"].includes(action) ? "." + action.toLowerCase() : ".more", within};
-    // An icon has no size until the picture that it shows under the pointer has loaded.
-    act("hover", icon);
     click(icon);
     if (icon.css === ".more") click({css: "li", text: action, within});
   },
