@@ -114,6 +114,9 @@ func (w *world) read(ctx context.Context, scope int, q Query) (whole reading, er
 	if err := w.discover(ctx); err != nil {
 		return whole, err
 	}
+	if err := w.checkAttributes(ctx, q.CSS); err != nil {
+		return whole, err
+	}
 	var own reading
 	if err := w.call(ctx, &own, "observe", object{"scope": scope, "css": q.CSS, "all": q.All, "detail": q.Detail}); err != nil {
 		return whole, err

@@ -31,7 +31,7 @@ type hiddenValue struct {
 }
 
 // add hides a value as pages repeat it: in any case, with its spaces changed,
-// with any of its characters escaped for a URL, or in base64.
+// with any of its characters escaped for a URL, JSON or a file's name, or in base64.
 func (s *secrets) add(name, value string) {
 	var pattern strings.Builder
 	for _, r := range strings.TrimSpace(value) {
@@ -41,6 +41,9 @@ func (s *secrets) add(name, value string) {
 		}
 		if strings.TrimSpace(string(r)) == "" {
 			spellings += `|\s*|\+`
+		}
+		if strings.ContainsRune(`"\/:*?<>|~`, r) {
+			spellings += `|_|\\` + regexp.QuoteMeta(string(r))
 		}
 		pattern.WriteString("(?:" + spellings + ")")
 	}
@@ -100,6 +103,26 @@ func (s *secrets) checkSelector(css string) error {
 }
 
 var valueTest = regexp.MustCompile(`(?i)value\s*[~|^$*]=|\\|/\*`)
+
+var partTest = regexp.MustCompile(`([^\s\[|]+)\s*[~|^$*]=`)
+
+// checkAttributes refuses a selector that tests part of an attribute into which this document has copied a secret.
+func (w *world) checkAttributes(ctx context.Context, css string) error {
+	secrets := &w.tab.s.secrets
+	if !secrets.any() {
+		return nil
+	}
+	for _, test := range partTest.FindAllStringSubmatch(css, -1) {
+		var values string
+		if err := w.call(ctx, &values, "attributeValues", test[1]); err != nil {
+			return err
+		}
+		if secrets.scrub(values) != values {
+			return fmt.Errorf("the page has put a secret in the attribute %s, so a selector may not test part of that", clip(test[1], 40))
+		}
+	}
+	return nil
+}
 
 // clip cuts text to a number of bytes, and marks the cut.
 func clip(text string, limit int) string {

@@ -74,3 +74,20 @@ func TestASecretIsAskedForWithTheFieldsOwnFrame(t *testing.T) {
 	p.do(Action{Op: "fill", Target: css("#own"), Value: "plain"})
 	equal(t, p.see(Query{CSS: "#own"}).Elements[0].Value, "plain")
 }
+
+func TestASelectorCannotSpellOutASecretThatThePageHasCopied(t *testing.T) {
+	p := visit(t, `<form><input name=attributes oninput="link.href = '/in?pw=' + encodeURIComponent(value)"></form><a id=link class=way-in>In</a>`)
+	p.do(Action{Op: "fill", Target: css("input"), Secret: secretOf(password)})
+	for _, selector := range []string{`a[href*="=Tr"]`, `body:has([ *|HREF $= "x"]) input`} {
+		p.refuses(Action{Op: "wait", Target: css(selector)}, "has put a secret in the attribute")
+		_, err := p.Observe(t.Context(), Query{CSS: selector})
+		failsWith(t, err, "has put a secret in the attribute")
+	}
+	p.do(Action{Op: "wait", Target: css(`[class^=way]`)})
+}
+
+func TestASecretIsScrubbedFromJSONAndFromAFilesName(t *testing.T) {
+	var s secrets
+	s.add("PW", `a"b/c`)
+	equal(t, s.scrub(`["a\"b/c"] a_b_c.txt`), `["[secret PW]"] [secret PW].txt`)
+}

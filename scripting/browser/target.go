@@ -156,6 +156,9 @@ func (s *search) in(ctx context.Context, w *world, scope int) error {
 			return err
 		}
 	}
+	if err := w.checkAttributes(ctx, s.target.CSS); err != nil {
+		return err
+	}
 	var found struct {
 		Closeness, Hidden int
 		Folded            bool

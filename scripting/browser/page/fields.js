@@ -164,6 +164,15 @@ api.secretsHeld = () => ({
   value: focused()?.matches("input,textarea") ? focused().value : "",
 });
 
+api.attributeValues = (name) => {
+  const values = new Set();
+  const note = (el) => [...native(el, "attributes")].forEach((a) => a.localName.toLowerCase() === name.toLowerCase() && values.add(a.value));
+  // The first is for what is not drawn, which :has() still sees.
+  document.querySelectorAll("*").forEach(note);
+  walk(document.documentElement, note);
+  return [...values].join("\n");
+};
+
 let printed = [];
 
 // printed returns each text that is drawn, for Go to say which of them to conceal.
