@@ -145,7 +145,12 @@ func TestARunOfTheCommandLineIsInTheServersStreamAndNotAdopted(t *testing.T) {
 		for lines.Scan() && !strings.HasPrefix(lines.Text(), "data: ") {
 			continue
 		}
-		equal(t, "the event", decode[api.Event](t, strings.TrimPrefix(lines.Text(), "data: ")), want)
+		got := decode[api.Event](t, strings.TrimPrefix(lines.Text(), "data: "))
+		gotData, wantData := decode[map[string]any](t, string(got.Data)), decode[map[string]any](t, string(want.Data))
+		delete(wantData, "summary") // which the command line adds to its last event
+		equal(t, "the event's data", gotData, wantData)
+		got.Data, want.Data = nil, nil
+		equal(t, "the event", got, want)
 	}
 
 	last := printed[len(printed)-1]
