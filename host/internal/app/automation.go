@@ -35,6 +35,9 @@ const (
 func (s *Service) checkAutomation(r *roster) error {
 	for key, w := range config.Sorted(s.Webhooks()) {
 		_, keyErr := s.signingKey("webhooks", key, w.Scheme, w.Secret)
+		if s.Dev && s.lacking(w.Secret) != nil {
+			keyErr = nil
+		}
 		_, _, agentErr := s.served(r, []string{"webhooks", key, "agent"}, w.Agent)
 		if err := cmp.Or(keyErr, agentErr, s.checkHandler(r, "webhooks", key, w.Handler)); err != nil {
 			return err
@@ -42,6 +45,9 @@ func (s *Service) checkAutomation(r *roster) error {
 	}
 	for key, d := range config.Sorted(s.Config.Deliveries) {
 		_, err := s.sender(key)
+		if s.Dev && s.lacking(d.Secrets()...) != nil {
+			err = nil
+		}
 		for _, agent := range d.Agents {
 			_, _, agentErr := s.served(r, []string{"deliveries", key, "agents"}, agent)
 			err = cmp.Or(err, agentErr)
@@ -52,6 +58,40 @@ func (s *Service) checkAutomation(r *roster) error {
 	}
 	_, err := s.configuredSchedules(r, time.Now())
 	return err
+}
+
+// lacking returns those of some secrets that have no value.
+func (s *Service) lacking(secrets ...string) (names []string) {
+	for _, name := range sortedSet(secrets) {
+		if _, err := s.Config.SecretValue(name, s.Getenv); err != nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// warnOfIdle tells of the config's tables that will do nothing, though a server starts with them.
+func (s *Service) warnOfIdle(ctx context.Context, log *slog.Logger) {
+	const remedy = "; set them in the environment or in .env, and restart"
+	for key, w := range config.Sorted(s.Webhooks()) {
+		if names := s.lacking(w.Secret); names != nil {
+			log.Warn("a webhook takes no request without its secrets"+remedy, "webhook", key, "secrets", names)
+		}
+	}
+	for key, d := range config.Sorted(s.Config.Deliveries) {
+		if names := s.lacking(d.Secrets()...); names != nil {
+			log.Warn("a delivery sends nothing without its secrets"+remedy, "delivery", key, "secrets", names)
+		}
+	}
+	for key, table := range config.Sorted(s.Config.Schedules) {
+		sc, err := s.Store.Schedule(ctx, key)
+		// One that has had its turn is over as it should be, unless it has been given another time since.
+		hadTurn := sc.Skipped > 0 || sc.Fired > 0 && !sc.LastAt.Before(sc.At)
+		if err == nil && sc.NextAt.IsZero() && !hadTurn {
+			log.Warn("a schedule will never fire, since its time is past; check its at, until and timezone",
+				"schedule", key, "timezone", cmp.Or(table.Timezone, "UTC"), "now", time.Now().UTC().Format(time.RFC3339))
+		}
+	}
 }
 
 // servesConfig reports whether the plugins that are served are the config's. If they are
@@ -106,8 +146,11 @@ func (s *Service) checkHandler(r *roster, table, key string, h config.Handler) e
 	return nil
 }
 
-// consult asks the plugin of a webhook or a delivery.
-func (s *Service) consult(ctx context.Context, h config.Handler, call api.Call, output any) error {
+// logLevels has the levels of a plugin's log that are not info. A denial has none.
+var logLevels = map[string]slog.Level{"debug": slog.LevelDebug, "warn": slog.LevelWarn, "": slog.LevelWarn, "error": slog.LevelError}
+
+// consult asks the plugin of a webhook or a delivery. The call is in no run, so what it logs goes to the server's log.
+func (s *Service) consult(ctx context.Context, h config.Handler, call api.Call, output any, log *slog.Logger) error {
 	pl := s.Installable()[h.Plugin]
 	agent, err := s.Compose(Direct(pl))
 	if err != nil {
@@ -116,7 +159,12 @@ func (s *Service) consult(ctx context.Context, h config.Handler, call api.Call, 
 	ctx, cancel := context.WithTimeoutCause(ctx, consultTimeout, fmt.Errorf("it took longer than %s", consultTimeout))
 	defer cancel()
 	call.Name, call.Input = cmp.Or(h.Part, call.Name), s.Scrub(call.Input)
-	answer, err := s.Engine.Consult(ctx, agent.Plugins[0], call)
+	answer, err := s.Engine.Consult(ctx, agent.Plugins[0], call, func(e event.Draft) {
+		var line event.LogLine // a denial has a message too
+		if (e.Type == event.LogWritten || e.Type == event.GrantDenied) && json.Unmarshal(e.Data, &line) == nil {
+			log.Log(ctx, logLevels[line.Level], line.Message, "plugin", pl.Name, string(call.Kind), call.Name, "id", s.scrubber.String(call.Run.CallID))
+		}
+	})
 	if err == nil && len(answer) > 0 {
 		err = json.Unmarshal(event.Marshal(answer), output)
 	}
@@ -140,6 +188,7 @@ func (s *Service) followConfig(ctx context.Context) error {
 
 // automate fires schedules and sends deliveries until the context ends.
 func (s *Service) automate(ctx context.Context, log *slog.Logger) {
+	s.warnOfIdle(ctx, log)
 	var senders sync.WaitGroup
 	defer senders.Wait()
 	for key := range s.Config.Deliveries {

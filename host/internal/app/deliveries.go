@@ -65,7 +65,7 @@ func (s *Service) deliver(ctx context.Context, p store.Parcel, log *slog.Logger)
 	go s.holdParcel(ctx, p, stop)
 
 	start := time.Now()
-	outcome, skipped := s.attempt(ctx, &p)
+	outcome, skipped := s.attempt(ctx, &p, log)
 	switch {
 	case skipped:
 		p.Status, p.NextAt = store.DeliverySkipped, time.Time{}
@@ -105,10 +105,10 @@ func (s *Service) holdParcel(ctx context.Context, p store.Parcel, lost func()) {
 	}
 }
 
-func (s *Service) attempt(ctx context.Context, p *store.Parcel) (outcome webhook.Outcome, skipped bool) {
+func (s *Service) attempt(ctx context.Context, p *store.Parcel, log *slog.Logger) (outcome webhook.Outcome, skipped bool) {
 	sender, err := s.sender(p.Name)
 	if err == nil && p.Body == nil {
-		skipped, err = s.pack(ctx, p)
+		skipped, err = s.pack(ctx, p, log)
 	}
 	if err != nil || skipped {
 		return webhook.Outcome{Err: err}, skipped
@@ -118,7 +118,7 @@ func (s *Service) attempt(ctx context.Context, p *store.Parcel) (outcome webhook
 
 // pack gives a parcel its body. What a plugin makes is stored before it is sent, so that
 // one id never has two bodies.
-func (s *Service) pack(ctx context.Context, p *store.Parcel) (skipped bool, err error) {
+func (s *Service) pack(ctx context.Context, p *store.Parcel, log *slog.Logger) (skipped bool, err error) {
 	payload := event.Marshal(api.DeliveryPayload{
 		ID: p.ID, Type: p.Type, Timestamp: p.Event.Timestamp, Data: p.Event.Data,
 		RunID: p.RunID, ConversationID: p.Run.ConversationID, InstanceID: p.Run.InstanceID, Agent: p.Run.Agent, Owner: p.Run.Owner,
@@ -129,7 +129,7 @@ func (s *Service) pack(ctx context.Context, p *store.Parcel) (skipped bool, err 
 		return false, nil
 	}
 	var plan api.DeliveryPlan
-	if err := s.consult(ctx, handler, api.Call{Kind: api.KindDelivery, Name: p.Name, Input: payload, Run: p.Run}, &plan); err != nil || plan.Skip {
+	if err := s.consult(ctx, handler, api.Call{Kind: api.KindDelivery, Name: p.Name, Input: payload, Run: p.Run}, &plan, log); err != nil || plan.Skip {
 		return err == nil, err
 	}
 	if len(plan.Body) > maxDeliveryBytes || len(plan.Projection) > maxProjectionBytes {

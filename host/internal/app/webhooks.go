@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/http"
 	"strings"
@@ -52,7 +53,7 @@ func (s *Service) Webhook(name string) (*Webhook, error) {
 //
 // A [*webhook.Refusal] and a [*run.InvalidError] are the sender's to see. What the plugin
 // or the config gets wrong is a plain error, for the log.
-func (w *Webhook) Receive(ctx context.Context, header http.Header, body []byte) (run.Run, error) {
+func (w *Webhook) Receive(ctx context.Context, header http.Header, body []byte, log *slog.Logger) (run.Run, error) {
 	s := w.service
 	id, err := w.Verify(header, body, time.Now())
 	switch {
@@ -63,17 +64,17 @@ func (w *Webhook) Receive(ctx context.Context, header http.Header, body []byte) 
 	case len(id) > webhook.MaxIDBytes:
 		return run.Run{}, run.Invalidf("the event's id is longer than %d bytes", webhook.MaxIDBytes)
 	}
-	if first, err := s.Store.ReceivedRun(ctx, w.receipt(id)); !errors.Is(err, run.ErrNotFound) {
+	if first, err := s.Store.ReceivedRun(ctx, w.receipt(id, body)); !errors.Is(err, run.ErrNotFound) {
 		return first, err
 	}
-	route, err := w.route(ctx, api.WebhookRequest{ID: id, Headers: w.Visible(header), Body: string(body)})
+	route, err := w.route(ctx, api.WebhookRequest{ID: id, Headers: w.Visible(header), Body: string(body)}, log)
 	if err != nil || strings.TrimSpace(route.Message) == "" {
 		return run.Run{}, err
 	}
 	instance, req, err := w.request(ctx, route)
 	var r run.Run
 	if err == nil {
-		req.Trigger = w.receipt(cmp.Or(route.EventID, id, ids.New("evt")))
+		req.Trigger = w.receipt(cmp.Or(route.EventID, id, ids.New("evt")), body)
 		r, err = s.Start(ctx, instance, req)
 	}
 	if err != nil && !errors.Is(err, run.ErrQueueFull) && !errors.Is(err, store.ErrFull) && ctx.Err() == nil {
@@ -83,11 +84,11 @@ func (w *Webhook) Receive(ctx context.Context, header http.Header, body []byte) 
 	return r, err
 }
 
-func (w *Webhook) receipt(id string) event.Receipt {
-	return event.Receipt{Name: w.name, EventID: w.service.scrubber.String(id)}
+func (w *Webhook) receipt(id string, body []byte) event.Receipt {
+	return event.Receipt{Name: w.name, EventID: w.service.scrubber.String(id), Digest: w.Digest(body)}
 }
 
-func (w *Webhook) route(ctx context.Context, req api.WebhookRequest) (route api.WebhookRoute, err error) {
+func (w *Webhook) route(ctx context.Context, req api.WebhookRequest, log *slog.Logger) (route api.WebhookRoute, err error) {
 	if w.table.Plugin == "" {
 		return api.WebhookRoute{Message: cmp.Or(w.table.Message, "The webhook "+w.name+" was called with:") + "\n\n" + req.Body}, nil
 	}
@@ -97,7 +98,7 @@ func (w *Webhook) route(ctx context.Context, req api.WebhookRequest) (route api.
 	case <-ctx.Done():
 		return route, context.Cause(ctx)
 	}
-	err = w.service.consult(ctx, w.table.Handler, api.Call{Kind: api.KindWebhook, Name: w.name, Input: event.Marshal(req), Run: api.Run{CallID: req.ID}}, &route)
+	err = w.service.consult(ctx, w.table.Handler, api.Call{Kind: api.KindWebhook, Name: w.name, Input: event.Marshal(req), Run: api.Run{CallID: req.ID}}, &route, log)
 	return route, err
 }
 

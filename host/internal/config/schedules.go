@@ -34,10 +34,8 @@ func (w When) Timing() (t schedule.Timing, err error) {
 		return t, err
 	}
 	moment := func(key, text string) time.Time {
-		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04"} {
-			if at, wrong := time.ParseInLocation(layout, text, zone); wrong == nil && at.Year() >= 2000 && at.Year() < 2200 {
-				return at.UTC().Truncate(time.Millisecond)
-			}
+		if at, ok := parseTime(text, zone); ok && at.Year() >= 2000 && at.Year() < 2200 {
+			return at.UTC().Truncate(time.Millisecond)
 		}
 		if text != "" {
 			err = fmt.Errorf(`%s is a time from the years 2000 to 2199, such as "2030-01-31T09:00:00Z" or "2030-01-31 09:00", not %.64q`, key, text)
@@ -56,6 +54,33 @@ func (w When) Timing() (t schedule.Timing, err error) {
 		Cron: w.Cron, Timezone: w.Timezone, Until: moment("until", w.Until),
 	}
 	return t, cmp.Or(err, t.Check())
+}
+
+func parseTime(text string, zone *time.Location) (time.Time, bool) {
+	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04"} {
+		if at, err := time.Parse(layout+"Z07:00", text); err == nil {
+			return at, true
+		}
+		if reading, err := time.Parse(layout, text); err == nil {
+			return schedule.Instant(reading, zone), true
+		}
+	}
+	return time.Time{}, false
+}
+
+// quoteTimes turns TOML's own date-times under [schedules] back into text. The library
+// reads one that has no offset in this machine's zone, which it marks by the zone's name.
+func quoteTimes(root map[string]any) {
+	layouts := map[string]string{"datetime-local": "2006-01-02T15:04:05.999", "date-local": time.DateOnly, "time-local": time.TimeOnly}
+	tables, _ := root["schedules"].(map[string]any)
+	for _, value := range tables {
+		table, _ := value.(map[string]any)
+		for _, key := range []string{"at", "until"} {
+			if at, ok := table[key].(time.Time); ok {
+				table[key] = at.Format(cmp.Or(layouts[at.Location().String()], time.RFC3339Nano))
+			}
+		}
+	}
 }
 
 // Destination is whom a schedule or a webhook starts runs for.

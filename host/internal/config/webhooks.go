@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/BurntSushi/toml"
+
 	"foundry/host/internal/event"
 	"foundry/host/internal/suggest"
 	"foundry/host/internal/webhook"
@@ -99,10 +101,16 @@ func (f *File) WebhookSecrets() (names []string) {
 		names = append(names, w.Secret)
 	}
 	for _, d := range f.Deliveries {
-		names = append(names, d.Secret)
-		for _, match := range secretReference.FindAllStringSubmatch(d.URL, -1) {
-			names = append(names, match[1])
-		}
+		names = append(names, d.Secrets()...)
+	}
+	return names
+}
+
+// Secrets lists the secrets that a delivery names.
+func (d Delivery) Secrets() []string {
+	names := []string{d.Secret}
+	for _, match := range secretReference.FindAllStringSubmatch(d.URL, -1) {
+		names = append(names, match[1])
 	}
 	return names
 }
@@ -155,6 +163,22 @@ func (f *File) checkWebhook(key string, w Webhook) error {
 }
 
 func (f *File) checkDelivery(key string, d Delivery) error {
+	// An empty list is decoded as an absent one, which means the opposite.
+	written, _ := toml.Decode(f.text, new(map[string]any))
+	if d.Retry == nil && written.IsDefined("deliveries", key, "retry") {
+		d.Retry = []string{}
+		f.Deliveries[key] = d
+	}
+	for name, list := range Sorted(map[string][]string{"events": d.Events, "agents": d.Agents}) {
+		if len(list) == 0 && written.IsDefined("deliveries", key, name) {
+			return f.Errorf([]string{"deliveries", key, name}, "with no %s nothing would be sent; list some, or remove the key to have all", name)
+		}
+	}
+	for _, name := range []string{"schedules", "webhooks"} {
+		if len(d.Schedules)+len(d.Webhooks) == 0 && written.IsDefined("deliveries", key, name) {
+			return f.Errorf([]string{"deliveries", key, name}, "with no %s nothing would be sent; list some, or remove the key to have every run", name)
+		}
+	}
 	if _, err := d.Pauses(); err != nil {
 		return f.Errorf([]string{"deliveries", key, "retry"}, "retry lists the waits between attempts; %w", err)
 	}

@@ -27,6 +27,8 @@ type Firing struct {
 type Receipt struct {
 	Name    string `json:"name"`
 	EventID string `json:"eventId"`
+	// Digest, unless empty, marks a repeat as the id does.
+	Digest string `json:"-"`
 }
 
 // Delivery is one attempt to send an event out. It has no error, which could quote the payload.

@@ -3,6 +3,7 @@ package schedule
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,7 +16,7 @@ const (
 )
 
 // As in crontab, a day matches if either its date or its weekday does.
-var cronParser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom)
+var cronParser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.Extended | cron.DowOrDom)
 
 // calendar is a cron expression in a zone. The library only matches readings of a wall
 // clock, which it is given as UTC. What they mean around a change of offset is decided here.
@@ -33,6 +34,9 @@ func parseCron(text, zoneName string) (calendar, error) {
 		return calendar{}, errors.New("cron cannot name its zone; give that as timezone")
 	}
 	parsed, err := cronParser.Parse(strings.TrimSpace(text))
+	if word, ok := errors.AsType[*strconv.NumError](err); ok {
+		err = fmt.Errorf("%q is neither a number nor the first three letters of a name", word.Num)
+	}
 	if err != nil {
 		return calendar{}, fmt.Errorf("cron %q is not valid (%w); %s", text, err, form)
 	}

@@ -2,6 +2,7 @@
 package schedule_test
 
 import (
+	"context"
 	"encoding/json"
 	"log/slog"
 	"strings"
@@ -215,11 +216,16 @@ func TestAServerDoesNotStartOnAutomationThatCannotWork(t *testing.T) {
 		hook:                                    "needs a scheme",
 		hook + "scheme = 'hmac'":                "needs the header",
 		hook + "scheme = 'token'\nowners=['*']": "add plugin",
-		"[webhooks.w]\nscheme = 'token'\nsecret = 'UNSET'": "UNSET is not set",
-		"[webhooks.w]\nscheme = 'token'\nsecret = 'SHORT'": "shorter than 16",
-		"[deliveries.d]\nsecret = 'GOOD'":                  "needs a url",
-		out + "events = ['run.complete']":                  `did you mean "run.completed"`,
-		out + "retry = ['5']":                              "with its unit",
+		"[webhooks.w]\nscheme = 'token'\nsecret = 'UNSET'":                                    "UNSET is not set",
+		"[webhooks.w]\nscheme = 'token'\nsecret = 'SHORT'":                                    "shorter than 16",
+		"[deliveries.d]\nsecret = 'GOOD'":                                                     "needs a url",
+		out + "events = ['run.complete']":                                                     `did you mean "run.completed"`,
+		out + "events = []":                                                                   "nothing would be sent",
+		out + "schedules = []":                                                                "nothing would be sent",
+		"[schedules.s]\nmessage = 'Hi.'\nat = 2030-01-31":                                     `not "2030-01-31"`,
+		"[schedules.s]\nmessage = 'Hi.'\nat = '2031-01-01 00:00'\nuntil = '2030-01-01 00:00'": "until is before at",
+		"[schedules.s]\nmessage = 'Hi.'\ncron = '0 9 * * Monday'":                             "first three letters",
+		out + "retry = ['5']":                                                                 "with its unit",
 	} {
 		dir := t.TempDir()
 		testenv.WriteFile(t, dir, "foundry.toml", "[models.default]\nprovider = \"offline\"\n[agents.default]\n"+table)
@@ -230,6 +236,81 @@ func TestAServerDoesNotStartOnAutomationThatCannotWork(t *testing.T) {
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngave %v, not %q", table, err, want)
+		}
+	}
+}
+
+func TestAtIsReadInTheSchedulesZoneHoweverItIsWritten(t *testing.T) {
+	const newYork, berlin = "\ntimezone = 'America/New_York'", "\ntimezone = 'Europe/Berlin'"
+	cases := map[string]string{
+		"2130-01-31T09:00:00Z" + berlin: "2130-01-31T09:00:00Z",
+		"2130-01-31 09:00:00+05:30":     "2130-01-31T03:30:00Z",
+		"'2130-01-31 09:00+05:30'":      "2130-01-31T03:30:00Z",
+		"2130-01-31T09:00:00" + berlin:  "2130-01-31T08:00:00Z",
+		// The clock skips these,
+		"'2027-03-14 02:30'" + newYork: "2027-03-14T07:00:00Z",
+		"'2027-03-28 02:30'" + berlin:  "2027-03-28T01:00:00Z",
+		// repeats these,
+		"'2027-11-07 01:30'" + newYork: "2027-11-07T05:30:00Z",
+		"'2027-10-31 02:30'" + berlin:  "2027-10-31T00:30:00Z",
+		// and has just changed at these.
+		"'2027-03-28 03:30'" + berlin: "2027-03-28T01:30:00Z",
+		"'2027-10-31 03:00'" + berlin: "2027-10-31T02:00:00Z",
+	}
+	dir := t.TempDir()
+	for at, want := range cases {
+		if got := open(t, dir, "[schedules.s]\nmessage = 'Hi.'\nat = "+at).schedule().At.Format(time.RFC3339); got != want {
+			t.Errorf("at = %s\nis %s, not %s", at, got, want)
+		}
+	}
+}
+
+func TestABlankMessageDoesNotHideThatAScheduleCallsATool(t *testing.T) {
+	spec := schedule.Spec{Timing: schedule.Timing{At: newYear}, Message: " ", Tool: "pay"}
+	if check(t, spec.Settle()); spec.Message != "" {
+		t.Errorf("the message is %q", spec.Message)
+	}
+}
+
+// onWrite calls a function with each line of a log.
+type onWrite func(line string)
+
+func (f onWrite) Write(p []byte) (int, error) {
+	f(string(p))
+	return len(p), nil
+}
+
+func TestDevStartsWithoutSecretsAndSaysWhatWillDoNothing(t *testing.T) {
+	dir := t.TempDir()
+	testenv.WriteFile(t, dir, "foundry.toml", `
+models.default.provider = "offline"
+agents.default = {}
+webhooks.w = { scheme = "token", secret = "HOOK" }
+deliveries.d = { url = "${ADDRESS}", secret = "SIGNING" }
+schedules.coming = { at = "2150-01-01 09:00", message = "Hi." }
+schedules.past = { at = "2020-01-01 09:00", message = "Hi." }
+`)
+	project, err := app.OpenProject(app.Launch{Dir: dir}, app.System{Getenv: func(string) string { return "" }})
+	check(t, err)
+	project.Dev = true
+	service, err := app.OpenService(t.Context(), project)
+	check(t, err)
+	defer service.Close()
+	if _, err := service.Webhook("w"); err == nil {
+		t.Error("the webhook takes requests with no secret")
+	}
+
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	var logged string
+	service.Work(ctx, slog.New(slog.NewTextHandler(onWrite(func(line string) {
+		if logged += line; strings.Contains(line, "schedule=") {
+			stop()
+		}
+	}), nil)))
+	for _, want := range []string{"webhook=w secrets=[HOOK]", `delivery=d secrets="[ADDRESS SIGNING]"`, "schedule=past"} {
+		if !strings.Contains(logged, want) {
+			t.Errorf("the log lacks %s:\n%s", want, logged)
 		}
 	}
 }

@@ -64,8 +64,12 @@ func (s *Spec) Settle() error {
 	if s.Overlap == "" {
 		s.Overlap = OverlapWait
 	}
+	// Having no message is what marks a schedule that needs no model, and more rights.
+	if strings.TrimSpace(s.Message) == "" {
+		s.Message = ""
+	}
 	tasks := 0
-	for _, task := range []string{strings.TrimSpace(s.Message), s.Tool, s.Script} {
+	for _, task := range []string{s.Message, s.Tool, s.Script} {
 		if task != "" {
 			tasks++
 		}

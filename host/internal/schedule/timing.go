@@ -57,6 +57,20 @@ func Zone(name string) (*time.Location, error) {
 	return zone, nil
 }
 
+// Instant returns when a zone's clock shows a reading, which is given as UTC. As with cron, a
+// reading that the clock skips means the change, and one that it repeats the first time round.
+func Instant(reading time.Time, zone *time.Location) time.Time {
+	c := calendar{zone: zone}
+	before, after := c.offset(reading.Add(-24*time.Hour)), c.offset(reading.Add(24*time.Hour))
+	for _, offset := range []time.Duration{before, after} {
+		if at := reading.Add(-offset); c.offset(at) == offset {
+			return at
+		}
+	}
+	change, _ := reading.Add(-before).In(zone).ZoneBounds()
+	return change.UTC()
+}
+
 // Check returns what is wrong with a timing.
 func (t Timing) Check() error {
 	once := !t.At.IsZero() || t.After != 0
@@ -69,6 +83,8 @@ func (t Timing) Check() error {
 		return errors.New("cron does not go with at, after or every; keep one")
 	case t.Every != 0 && (t.Every < Span(time.Second) || t.Every%Span(time.Millisecond) != 0):
 		return errors.New("every is at least 1s, in whole milliseconds")
+	case !t.Until.IsZero() && t.Until.Before(t.At):
+		return errors.New("until is before at, so it would never fire; check both")
 	case t.Cron != "":
 		_, err := parseCron(t.Cron, t.Timezone)
 		return err

@@ -30,6 +30,10 @@ func TestCronAroundChangesOfOffset(t *testing.T) {
 		{"a skipped day", "0 9 * * *", "Pacific/Apia", "2011-12-29 10:00 -1000", "12-31 00:00 +1400, 12-31 09:00 +1400"},
 		{"the last day of a leap year", "0 9 * * *", "Europe/Berlin", "2040-12-30 10:00 +0100", "12-31 09:00 +0100, 01-01 09:00 +0100"},
 		{"a leap day, years off", "0 0 29 2 *", "Europe/Berlin", "2037-01-01 00:00 +0100", "02-29 00:00 +0100"},
+		{"the last day", "0 0 L * *", "Europe/Berlin", "2028-02-01 00:00 +0100", "02-29 00:00 +0100, 03-31 00:00 +0200"},
+		{"the last working day", "0 0 LW * *", "", "2027-01-01 00:00 +0000", "01-29 00:00 +0000, 02-26 00:00 +0000"},
+		{"the first and the last of a weekday", "0 0 * * mon#1,fri#L", "", "2027-01-01 00:00 +0000", "01-04 00:00 +0000, 01-29 00:00 +0000"},
+		{"names with an L or a W", "0 0 * jul wed,thu", "", "2027-01-01 00:00 +0000", "07-01 00:00 +0000, 07-07 00:00 +0000"},
 		{"a day or a weekday", "0 0 1 * mon", "", "2027-03-28 00:00 +0000", "03-29 00:00 +0000, 04-01 00:00 +0000"},
 	} {
 		c, err := parseCron(tc.cron, tc.zone)

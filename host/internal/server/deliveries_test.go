@@ -106,3 +106,10 @@ func TestNothingIsDeliveredToFoundryItself(t *testing.T) {
 	s.delivery("", "failed")
 	contains(t, s.post("/api/deliveries/"+d.at("id")+"/retry", nil).is(409).text, "[deliveries.loop]")
 }
+
+func TestAnEmptyListOfWaitsMeansOneAttempt(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, deliveryTable("desk", newReceiver(t, 502).url, "retry = []"))
+	s.say("Hi.")
+	s.delivery("", "failed").has("attempts.0.status", "502", "attempts.1", "")
+}

@@ -119,3 +119,30 @@ func TestAScheduleRunsAScriptWithItsAgentsGrantsAndNoModel(t *testing.T) {
 	contains(t, s.await(s.post("/api/schedules/count/run", nil).is(202).doc, "failed").at("error"), "edited")
 	equal(t, "model requests", len(s.model.Requests()), 0)
 }
+
+func TestRunsThatStartByThemselvesReplayWithNoEffect(t *testing.T) {
+	t.Parallel()
+	r, s := newReceiver(t, 200), newSite(t, "")
+	testenv.WriteFile(t, s.dir, "count.js", "args.n + 1")
+	s.serve("follow_ups = true\n[schedules.count]\nafter = '1ms'\nagent = 'other'\nscript = 'count.js'\ninput = { n = 6 }" + plainHook + deliveryTable("desk", r.url, ""))
+	planning := s.hooked("plain", "1", `call follow_up {"note":"call follow_up_list","after":"1h"}`)
+	followUp := scheduleID.FindString(planning.at("output"))
+	runs := map[string]doc{
+		"webhook":   planning,
+		"follow-up": s.await(s.post("/api/schedules/"+followUp+"/run", nil).is(202).doc, "completed"),
+		"message":   s.fired(s.schedule(object{"after": "1ms", "message": "call tally"}), "1", "completed"),
+		"tool":      s.fired(s.schedule(object{"after": "1ms", "tool": "tally"}), "1", "completed"),
+		"script":    s.fired("count", "1", "completed"),
+	}
+	s.do("DELETE /api/schedules/"+followUp, nil).is(204)
+	for name, run := range runs {
+		s.delivery("runId="+run.at("id"), "delivered")
+		for _, build := range []string{"recorded", "current"} {
+			if replayed := s.post("/api/runs/"+run.at("id")+"/replay", object{"build": build}); replayed.at("same") != "true" {
+				t.Errorf("the %s's run, on the %s build: %s", name, build, replayed.text)
+			}
+		}
+	}
+	s.get("/api/schedules?source=agent").has("schedules.0", "")
+	equal(t, "deliveries", len(s.get("/api/deliveries").each("deliveries", "id")), len(runs))
+}

@@ -1,13 +1,18 @@
 package server_test
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"foundry/host/internal/app"
+	"foundry/host/internal/testenv"
 	"foundry/host/internal/webhook"
 )
 
@@ -107,4 +112,43 @@ context = { plan = "free" }
 	contains(t, headers, "webhook-id:7")
 	lacks(t, headers, "signature")
 	contains(t, s.hooked("relay", "8", "write").at("message"), "read-only")
+}
+
+func TestARequestOfGitHubsIsARepeatUnderAnyID(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "[webhooks.hub]\nscheme = 'github'\nsecret = 'DESK_TOKEN'\nagent = 'other'")
+	send := func(id, body string) string {
+		mac := hmac.New(sha256.New, []byte(deskSecret))
+		mac.Write([]byte(body))
+		return s.as("").with("X-GitHub-Delivery", id).with("X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac.Sum(nil))).post("/api/webhooks/hub", body).is(202).at("runId")
+	}
+	first := send("1", `{"n":1}`)
+	equal(t, "the run under another id", send("2", `{"n":1}`), first)
+	equal(t, "the run under no id", send("", `{"n":1}`), first)
+	equal(t, "the run of the same id", send("1", `{"n":2}`), first)
+	lacks(t, send("2", `{"n":2}`), first)
+}
+
+func TestWhatAPluginLogsWhileItRoutesGoesToTheServersLog(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, withDesk+"[webhooks.relay]\nscheme = 'standard'\nsecret = 'DESK_TOKEN'\nagent = 'default'\nplugin = 'desk'")
+	s.stop()
+	env := map[string]string{"FOUNDRY_CACHE": testenv.CacheDir(), "MODEL_KEY": modelKey, "DESK_TOKEN": deskSecret}
+	project, err := app.OpenProject(app.Launch{Dir: s.dir}, app.System{Getenv: func(name string) string { return env[name] }})
+	check(t, err)
+	loading.Lock()
+	service, err := app.OpenService(t.Context(), project)
+	loading.Unlock()
+	check(t, err)
+	defer service.Close()
+	hook, err := service.Webhook("relay")
+	check(t, err)
+
+	header := webhook.Sign([]byte(deskSecret), "7", []byte("log"), time.Now())
+	header.Set("X-Note", "\x1b[2J "+modelKey)
+	var log strings.Builder
+	_, err = hook.Receive(t.Context(), header, []byte("log"), slog.New(slog.NewTextHandler(&log, nil)))
+	check(t, err)
+	contains(t, log.String(), `level=WARN msg="routing `, "plugin=desk webhook=relay id=7")
+	lacks(t, log.String(), "\x1b", modelKey)
 }

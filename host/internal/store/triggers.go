@@ -22,7 +22,8 @@ func (t *tx) addTrigger(sub run.Submission) error {
 	case schedule.Step:
 		return t.fire(trigger, sub.Run.ID)
 	case event.Receipt:
-		if err := t.exec(`INSERT INTO receipts (webhook, event_id, run_id, created_at) VALUES ($1, $2, $3, $4)`, trigger.Name, trigger.EventID, sub.Run.ID, micros(t.now)); err != nil {
+		if err := t.exec(`INSERT INTO receipts (webhook, event_id, digest, run_id, created_at) VALUES ($1, $2, NULLIF($3, ''), $4, $5)`,
+			trigger.Name, trigger.EventID, trigger.Digest, sub.Run.ID, micros(t.now)); err != nil {
 			return err
 		}
 		return t.addEvents(sub.Run.ID, false, t.draft(event.WebhookReceived, trigger))
@@ -40,7 +41,9 @@ func (t *tx) draft(eventType string, data any) event.Draft {
 }
 
 func receivedRun(on *statements, r event.Receipt) (string, error) {
-	return scanValue[string](on.row(`SELECT run_id FROM receipts WHERE webhook = $1 AND event_id = $2`, r.Name, r.EventID))
+	return scanValue[string](on.row(`
+		SELECT run_id FROM receipts WHERE webhook = $1 AND event_id = $2
+		UNION ALL SELECT run_id FROM receipts WHERE webhook = $1 AND digest = $3 LIMIT 1`, r.Name, r.EventID, r.Digest))
 }
 
 // ReceivedRun returns the run that a webhook started for an event.

@@ -129,6 +129,16 @@ func (v Verifier) Verify(header http.Header, body []byte, now time.Time) (id str
 	return id, nil
 }
 
+// Digest returns a second mark by which to know a repeat, or nothing. GitHub does not sign
+// an event's id, so a captured request could come again with another. Its events differ in
+// their bodies, which cannot be said of every sender of the [HMAC] scheme.
+func (v Verifier) Digest(body []byte) string {
+	if v.Scheme != GitHub {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(body))
+}
+
 // Visible returns the headers that a plugin may see, by their names in lower case: all
 // but those that could hold a credential.
 func (v Verifier) Visible(header http.Header) map[string]string {

@@ -31,10 +31,13 @@ CREATE INDEX schedules_by_owner ON schedules (owner, id);
 CREATE TABLE receipts (
     webhook    TEXT NOT NULL,
     event_id   TEXT NOT NULL,
+    -- The body's hash, where that too marks a repeat.
+    digest     TEXT,
     run_id     TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
     created_at BIGINT NOT NULL,
     PRIMARY KEY (webhook, event_id)
 );
+CREATE UNIQUE INDEX receipts_by_digest ON receipts (webhook, digest);
 CREATE INDEX receipts_by_run ON receipts (run_id);
 CREATE INDEX receipts_by_time ON receipts (webhook, created_at);
 

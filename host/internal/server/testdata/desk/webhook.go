@@ -19,6 +19,9 @@ func relay(ctx context.Context, req sdk.WebhookRequest) (route sdk.WebhookRoute,
 	switch req.Body {
 	case "headers":
 		return sdk.WebhookRoute{Message: fmt.Sprint(req.Headers)}, nil
+	case "log":
+		sdk.Log(ctx, sdk.LevelWarn, "routing "+req.Headers["x-note"])
+		return route, nil
 	case "write":
 		return sdk.WebhookRoute{Message: fmt.Sprint(sdk.PluginState.Set(ctx, "key", 1))}, nil
 	}
