@@ -63,7 +63,7 @@ func (c *cli) serve(ctx context.Context, addr string, dev bool) error {
 	if err != nil {
 		return err
 	}
-	if dev && !project.HasModel() {
+	if project.Dev = dev; dev && !project.HasModel() {
 		project.Launch.Model = app.Offline
 		c.note(offlineNotice)
 	}

@@ -67,6 +67,8 @@ type Project struct {
 	// Getenv reads the environment, and behind it .env.
 	Getenv  func(string) string
 	DataDir string
+	// Dev lets a service start without the secrets of its webhooks and deliveries.
+	Dev bool
 
 	system      System
 	flags       flagGrants

@@ -36,6 +36,7 @@ func (f *File) decode() error {
 		}
 		return fmt.Errorf("%s: %w", f.Path, err)
 	}
+	quoteTimes(root)
 	return f.assign(nil, root, reflect.ValueOf(f).Elem())
 }
 
