@@ -180,7 +180,7 @@ func (r *Replayer) find(ctx context.Context, rec *replay.Recording, name string,
 		}
 	}
 	if source == "" {
-		return nil, fmt.Errorf("the recording does not carry the plugin %q, and %s is not here; give the plugin as an argument, or export the run with --modules always", name, cmp.Or(b.Source, "its source"))
+		return nil, fmt.Errorf("the recording does not carry the plugin %q, and %s is not here; work in its project, give the plugin as an argument, or export the run with --modules always", name, cmp.Or(b.Source, "its source"))
 	}
 	return r.moduleOf(ctx, source)
 }

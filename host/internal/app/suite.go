@@ -196,7 +196,7 @@ func (s *Suite) testLive(ctx context.Context, c *replay.Case, path string) (repl
 		if last, err = s.try(ctx, c, s.folderOf(path)); err != nil {
 			return replay.Outcome{}, err
 		}
-		found := append(last.gaps, c.Expect.Check(&last.recording.Run, true)...)
+		found := slices.Concat(last.gaps, c.Expect.Check(&last.recording.Run, true))
 		if len(found) == 0 {
 			passed++
 		} else if repeats > 1 {

@@ -3,7 +3,6 @@ package replay
 import (
 	"bytes"
 	"encoding/json"
-	"reflect"
 	"slices"
 
 	"foundry/host/internal/event"
@@ -81,7 +80,13 @@ func (t *thread) called(c *Call) {
 	}
 }
 
-func sameMessage(a, b loop.Message) bool { return reflect.DeepEqual(a, b) || same(a, b) }
+// sameMessage is quick for two copies of one message, which is what nearly all of a long history is.
+func sameMessage(a, b loop.Message) bool {
+	copies := shared(a.Content, b.Content) && shared(a.Calls, b.Calls) && len(a.Content)+len(a.Calls) > 0 && a.Role == b.Role && a.Pinned == b.Pinned
+	return copies || same(a, b)
+}
+
+func shared[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
 
 // same reports whether two values would be written alike.
 func same(a, b any) bool { return bytes.Equal(event.Marshal(a), event.Marshal(b)) }
