@@ -222,6 +222,11 @@ func TestExampleOfClockRandomnessFilesStateAndHTTPReplaysWithNoneOfThem(t *testi
 	p.write("run.json", strings.Replace(p.run("export", "last").exits(0).stdout, `["first line","second line"]`, `["first line","latter line"]`, 1))
 	p.run("replay", "run.json").exits(1).prints("at step 2, the tool survey", "+latter line")
 	p.lacksFile("data")
+
+	// What has become a secret since is left out too.
+	p.env["NOTE"], p.env["PAGE"] = "first line\nsecond line", "served at "
+	p.configure("[secrets]\nNOTE.env = 'NOTE'\nPAGE.env = 'PAGE'")
+	lacks(t, p.run("export", "last", "--data", filepath.Join(p.home, "foundry")).exits(0).prints("survey").stdout, "second line", "served at")
 }
 
 func TestReplayCoversApprovalsScriptsMCPAndFailures(t *testing.T) {
@@ -299,6 +304,9 @@ func TestADamagedOrNewerRecordingGetsAClearError(t *testing.T) {
 	away.write("run.json", file)
 	away.run("replay", "run.json").exits(2).notes("kit.wasm is not here", "--modules always")
 	away.run("replay", "run.json", p.path("kit.wasm")).exits(0)
+	away.write("tool/go.mod", "module tool")
+	away.write("run.json", strings.Replace(file, `"kit.wasm"`, `"tool"`, 1))
+	lacks(t, away.run("replay", "run.json").exits(2).notes("a folder that you must name yourself").stderr, "Building")
 }
 
 func TestAForkGoesOnFromAStepAndLeavesTheOriginal(t *testing.T) {

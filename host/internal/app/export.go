@@ -25,7 +25,7 @@ func (a *App) Recording(ctx context.Context, r run.Run) (*replay.Recording, erro
 		return rec, err
 	}
 	// The journal has none of the secrets that were known at the time. These are today's.
-	return rec.Scrubbed(a.Scrub)
+	return rec, rec.Scrub(a.scrubber)
 }
 
 // Export returns the recording for a file in a folder, or for "" in any folder of the project.

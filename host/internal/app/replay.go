@@ -180,13 +180,15 @@ func (r *Replayer) find(ctx context.Context, rec *replay.Recording, name string,
 		}
 	}
 	if source == "" {
-		return nil, fmt.Errorf("the recording does not carry the plugin %q, and %s is not here; work in its project, give the plugin as an argument, or export the run with --modules always", name, cmp.Or(b.Source, "its source"))
+		return nil, fmt.Errorf("the recording does not carry the plugin %q, and its source %s is not here, or is a folder that you must name yourself; give it as an argument, list it in %s, or export the run with --modules always",
+			name, cmp.Or(b.Source, "(unknown)"), config.FileName)
 	}
 	return r.moduleOf(ctx, source)
 }
 
 // sourceOf returns the key or the path of a plugin's source, or "". A recording is not
-// trusted as the config is, so it can have a folder built only inside this project.
+// trusted as the config is, and a build runs native code. So the only folder that it can
+// name is the project's own, whose config would be trusted too.
 func (r *Replayer) sourceOf(rec *replay.Recording, name string, b *replay.Build, dir string) string {
 	if _, configured := r.Config.Plugins[name]; configured {
 		return name
@@ -204,7 +206,7 @@ func (r *Replayer) sourceOf(rec *replay.Recording, name string, b *replay.Build,
 	if err != nil || !filepath.IsAbs(path) {
 		return ""
 	}
-	if inside, err := filepath.Rel(home, canonical(path)); b.ID == "" && (info.IsDir() || isExtism(path)) && (err != nil || !filepath.IsLocal(inside)) {
+	if b.ID == "" && (info.IsDir() && canonical(path) != home || isExtism(path)) {
 		return ""
 	}
 	return path

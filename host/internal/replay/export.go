@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"foundry/host/internal/event"
 	"foundry/host/internal/guidance"
 	"foundry/host/internal/loop"
 	"foundry/host/internal/plugin"
@@ -333,11 +332,4 @@ func (x *exporter) keepCutResults() {
 			x.out.Results[m.Whole], _ = x.blob(m.Whole)
 		}
 	}
-}
-
-// Scrubbed returns a copy that has been through a function which takes secrets out of JSON.
-func (r *Recording) Scrubbed(scrub func([]byte) []byte) (*Recording, error) {
-	clean := *r
-	clean.Run = Run{}
-	return &clean, json.Unmarshal(scrub(event.Marshal(r.Run)), &clean.Run)
 }

@@ -95,6 +95,7 @@ func Decode(file []byte) (*Recording, error) {
 	if err != nil {
 		return nil, damaged(err)
 	}
+	r.Run.number()
 	return r, nil
 }
 

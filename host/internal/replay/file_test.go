@@ -2,8 +2,11 @@ package replay
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"os"
+	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -60,6 +63,45 @@ func TestARecordingOfVersion1StillPlays(t *testing.T) {
 	}
 	if again, _ := rec.Encode(); !bytes.Equal(again, file) {
 		t.Errorf("it is written back as\n%s", again)
+	}
+}
+
+// neverWritten are the parts of a manifest that only a module has.
+var neverWritten = regexp.MustCompile(`^api\.(Agent\.guidance|Manifest\.(agents|permissions))$`)
+
+// keysOf adds the JSON keys of a type and of those in it, each as TYPE.KEY.
+func keysOf(t reflect.Type, keys map[string]bool) {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct || t.PkgPath() == "time" {
+		return
+	}
+	for _, f := range reflect.VisibleFields(t) {
+		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+		if key := t.String() + "." + cmp.Or(name, f.Name); f.IsExported() && !f.Anonymous && name != "-" && !keys[key] && !neverWritten.MatchString(key) {
+			keys[key] = true
+			keysOf(f.Type, keys)
+		}
+	}
+}
+
+// A recording holds structs of other packages, and an older Foundry refuses a key that it does not know.
+func TestTheKeysOfTheFormatChangeOnlyOnPurpose(t *testing.T) {
+	keys := map[string]bool{}
+	keysOf(reflect.TypeFor[Recording](), keys)
+	listed, err := os.ReadFile("testdata/keys.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, key := range strings.Fields(string(listed)) {
+		if !keys[key] {
+			t.Errorf("%s is gone, but recordings have it", key)
+		}
+		delete(keys, key)
+	}
+	for key := range keys {
+		t.Errorf("%s is new: keep it out of recordings, or list it in testdata/keys.txt, and raise Version if this one has been released", key)
 	}
 }
 
