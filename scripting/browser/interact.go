@@ -238,7 +238,7 @@ func (a *act) scroll(ctx context.Context) error {
 	at := Point{viewportWidth / 2, viewportHeight / 2}
 	err := retry(ctx, a.timeout, func(ctx context.Context, _ bool) (err error) {
 		if a.Target != nil {
-			a.on, err = a.tab.find(ctx, a.Target, false)
+			a.on, err = a.tab.find(ctx, a.Target)
 		} else {
 			a.on.w, err = a.tab.mainWorld(ctx)
 		}

@@ -220,7 +220,7 @@ func (a *act) drag(ctx context.Context) error {
 	var goal node
 	if a.To != nil {
 		if err := retry(ctx, a.timeout, func(ctx context.Context, _ bool) (err error) {
-			goal, err = t.find(ctx, a.To, false)
+			goal, err = t.find(ctx, a.To)
 			return err
 		}); err != nil {
 			return fmt.Errorf("to %s: %w", a.To, err)

@@ -175,7 +175,7 @@ func (s *Session) Observe(ctx context.Context, q Query) (Observation, error) {
 			var scope node
 			if q.Within == nil {
 				scope.w, err = t.mainWorld(ctx)
-			} else if scope, err = t.find(ctx, q.Within, false); err != nil {
+			} else if scope, err = t.find(ctx, q.Within); err != nil {
 				err = fmt.Errorf("within %s: %w", q.Within, err)
 			}
 			if err == nil {

@@ -114,7 +114,7 @@ func (t *tab) screenshot(ctx context.Context, shot Shot) (img Image, err error) 
 
 // boxOf scrolls to a target, and returns where it is in the window.
 func (t *tab) boxOf(ctx context.Context, target *Target) (box Box, err error) {
-	n, err := t.find(ctx, target, false)
+	n, err := t.find(ctx, target)
 	if err != nil {
 		return box, err
 	}

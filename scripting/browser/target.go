@@ -205,7 +205,7 @@ func (t *tab) findAll(ctx context.Context, target *Target, hiddenFiles bool) (s 
 	}
 	var scope node
 	if target.Within != nil {
-		scope, err = t.find(ctx, target.Within, false)
+		scope, err = t.find(ctx, target.Within)
 	} else {
 		scope.w, err = t.mainWorld(ctx)
 	}
@@ -255,8 +255,8 @@ func (s *search) absence() error {
 
 // find returns the one element that a target names. Of a text that is both on
 // one control and elsewhere, as on a form's heading and its button, it takes the control.
-func (t *tab) find(ctx context.Context, target *Target, hiddenFiles bool) (node, error) {
-	s, err := t.findAll(ctx, target, hiddenFiles)
+func (t *tab) find(ctx context.Context, target *Target) (node, error) {
+	s, err := t.findAll(ctx, target, false)
 	if err != nil {
 		return node{}, err
 	}

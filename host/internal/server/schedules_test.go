@@ -7,10 +7,10 @@ import (
 	"foundry/host/internal/testenv"
 )
 
-// fired waits for a schedule to have fired so often, and returns its last run once that has a status.
-func (c client) fired(id, times, status string) doc {
+// fired waits for a schedule to have fired once, and returns its run once that has a status.
+func (c client) fired(id, status string) doc {
 	c.t.Helper()
-	eventually(c.t, "a firing of "+id, func() bool { return c.get("/api/schedules/"+id).at("fired") == times })
+	eventually(c.t, "a firing of "+id, func() bool { return c.get("/api/schedules/"+id).at("fired") == "1" })
 	return c.await(c.get("/api/runs/"+c.get("/api/schedules/"+id).at("lastRunId")), status)
 }
 
@@ -26,7 +26,7 @@ func TestSchedulesOfTheAPIAndWhoMayUseThem(t *testing.T) {
 	owner := s.as(s.post("/api/owner-tokens", object{"owner": "first", "agents": []string{"default"}, "context": object{"plan": "free"}}).is(201).at("token"))
 
 	own := owner.schedule(object{"after": "1ms", "message": "call whoami"})
-	owner.fired(own, "1", "completed").has("output", `owner=first instance= run={"plan":"free"}`)
+	owner.fired(own, "completed").has("output", `owner=first instance= run={"plan":"free"}`)
 	owner.get("/api/schedules").has("schedules.0.id", own, "schedules.0.nextAt", "", "schedules.0.lastStatus", "completed", "schedules.0.context", "", "schedules.1", "")
 	owner.post("/api/schedules/nightly/run", nil).is(404)
 	owner.post("/api/schedules", object{"after": "1d", "message": "Hi.", "agent": "other"}).is(404)
@@ -39,9 +39,9 @@ func TestSchedulesOfTheAPIAndWhoMayUseThem(t *testing.T) {
 
 	runner.post("/api/schedules", object{"after": "1d", "tool": "tally"}).is(403)
 	tool := s.schedule(object{"after": "1ms", "tool": "tally"})
-	s.fired(tool, "1", "completed").has("output", "tally 1")
+	s.fired(tool, "completed").has("output", "tally 1")
 	equal(t, "model requests", len(s.model.Requests()), 2)
-	s.fired(s.schedule(object{"after": "1ms", "tool": "pay"}), "1", "waiting")
+	s.fired(s.schedule(object{"after": "1ms", "tool": "pay"}), "waiting")
 	for _, id := range []string{tool, "nightly"} {
 		runner.post("/api/schedules/"+id+"/run", nil).is(403)
 		runner.do("PATCH /api/schedules/"+id, object{"paused": true}).is(403)
@@ -114,7 +114,7 @@ func TestAScheduleRunsAScriptWithItsAgentsGrantsAndNoModel(t *testing.T) {
 	s := newSite(t, "")
 	testenv.WriteFile(t, s.dir, "count.js", "[args.n + 1, typeof browser, typeof sandbox].join()")
 	s.serve("browser = true\n[schedules.count]\nafter = '1ms'\nagent = 'other'\nscript = 'count.js'\ninput = { n = 6 }")
-	s.fired("count", "1", "completed").has("output", `"7,object,undefined"`)
+	s.fired("count", "completed").has("output", `"7,object,undefined"`)
 	testenv.WriteFile(t, s.dir, "count.js", "throw new Error('edited')")
 	contains(t, s.await(s.post("/api/schedules/count/run", nil).is(202).doc, "failed").at("error"), "edited")
 	equal(t, "model requests", len(s.model.Requests()), 0)
@@ -130,9 +130,9 @@ func TestRunsThatStartByThemselvesReplayWithNoEffect(t *testing.T) {
 	runs := map[string]doc{
 		"webhook":   planning,
 		"follow-up": s.await(s.post("/api/schedules/"+followUp+"/run", nil).is(202).doc, "completed"),
-		"message":   s.fired(s.schedule(object{"after": "1ms", "message": "call tally"}), "1", "completed"),
-		"tool":      s.fired(s.schedule(object{"after": "1ms", "tool": "tally"}), "1", "completed"),
-		"script":    s.fired("count", "1", "completed"),
+		"message":   s.fired(s.schedule(object{"after": "1ms", "message": "call tally"}), "completed"),
+		"tool":      s.fired(s.schedule(object{"after": "1ms", "tool": "tally"}), "completed"),
+		"script":    s.fired("count", "completed"),
 	}
 	s.do("DELETE /api/schedules/"+followUp, nil).is(204)
 	for name, run := range runs {
