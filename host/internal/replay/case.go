@@ -121,6 +121,8 @@ func (c *Case) check() error {
 		return errors.New("its context is not a mapping")
 	case !slices.Contains([]run.Status{"", run.Completed, run.Failed}, e.Status):
 		return fmt.Errorf("the expected status is completed or failed, not %.40q", e.Status)
+	case e.Budget.Turns < 0 || e.Budget.Tokens < 0 || e.Budget.Cost < 0:
+		return errors.New("a budget cannot be negative")
 	}
 	for tool, verdict := range c.Approvals {
 		if verdict != "allow" && verdict != "deny" {

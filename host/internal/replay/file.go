@@ -148,6 +148,9 @@ func (r *Recording) checkStart(s *Start) error {
 	if s.Messages < 0 || s.Compaction.Through < 0 || s.Compaction.Through > s.Messages {
 		return errors.New("a start counts messages that it cannot have")
 	}
+	if s.Checkpoint.Fallbacks < 0 {
+		return errors.New("a start counts fallbacks that it cannot have")
+	}
 	if s.Agent == nil {
 		return nil
 	}

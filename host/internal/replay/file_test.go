@@ -129,6 +129,20 @@ func TestARecordingWithAStepOutOfPlaceNeverPasses(t *testing.T) {
 	}
 }
 
+func TestNegativeCountsAreRefused(t *testing.T) {
+	rec, err := Decode(readKept(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	rec.Run.Start.Checkpoint.Fallbacks = -1
+	if _, err := Decode(event.Marshal(rec)); err == nil || !strings.Contains(err.Error(), "counts fallbacks") {
+		t.Errorf("a recording: got %v", err)
+	}
+	if _, err := ParseCase([]byte("message: Go.\nexpect: {budget: {turns: -1}}")); err == nil || !strings.Contains(err.Error(), "negative") {
+		t.Errorf("a case: got %v", err)
+	}
+}
+
 func TestADiffOfALongTextShowsOnlyWhatChanged(t *testing.T) {
 	text := strings.Repeat("This sentence stays. ", 50_000)
 	got := diff(Body(text+"Be brief. "+text), Body(text+"Be very brief. "+text))

@@ -3,6 +3,7 @@ package replay
 import (
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 
 	"foundry/host/internal/event"
 	"foundry/host/internal/run"
@@ -23,6 +24,10 @@ func (r *Recording) Scrub(s Scrubber) error {
 	var clean Run
 	if err := json.Unmarshal(s.JSON(event.Marshal(r.Run)), &clean); err != nil {
 		return errUnscrubbable
+	}
+	before := slices.Collect(r.Run.All())
+	for i, step := range slices.Collect(clean.All()) {
+		step.place = before[i].place
 	}
 	r.Run = clean
 	return nil
