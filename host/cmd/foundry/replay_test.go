@@ -43,14 +43,14 @@ func (p *project) files() string {
 
 // replaysElsewhere exports the last run, and replays the file where there is no
 // journal, config, plugin or key. It returns the file.
-func (p *project) replaysElsewhere() string {
+func (p *project) replaysElsewhere(flags ...string) string {
 	p.t.Helper()
 	times, err := strconv.Atoi(cmp.Or(os.Getenv("FOUNDRY_TEST_REPLAYS"), "3"))
 	if err != nil {
 		p.t.Fatal(err)
 	}
 	away := newProject(p.t)
-	p.run("export", "last", "-o", away.path("0.json")).exits(0).notes("with the plugins' modules", "It holds the conversation")
+	p.run(append([]string{"export", "last", "-o", away.path("0.json")}, flags...)...).exits(0).notes("It holds the conversation")
 	for i := 1; i < times; i++ {
 		if err := os.Link(away.path("0.json"), away.path(fmt.Sprint(i, ".json"))); err != nil {
 			p.t.Fatal(err)
@@ -304,9 +304,31 @@ func TestADamagedOrNewerRecordingGetsAClearError(t *testing.T) {
 	away.write("run.json", file)
 	away.run("replay", "run.json").exits(2).notes("kit.wasm is not here", "--modules always")
 	away.run("replay", "run.json", p.path("kit.wasm")).exits(0)
+}
+
+func TestARecordingCannotHaveAPluginBuiltOrDownloaded(t *testing.T) {
+	t.Parallel()
+	p := newProject(t).install("kit")
+	p.try([]string{"kit.wasm"}, "now")
+	bare, carrying := p.run("export", "last").exits(0).stdout, p.run("export", "last", "--modules", "always").exits(0).stdout
+
+	away := newProject(t)
 	away.write("tool/go.mod", "module tool")
-	away.write("run.json", strings.Replace(file, `"kit.wasm"`, `"tool"`, 1))
-	lacks(t, away.run("replay", "run.json").exits(2).notes("a folder that you must name yourself").stderr, "Building")
+	away.write("tool.json", `{"wasm": [{"path": "kit.wasm"}]}`)
+	away.write("kit.wasm", p.read("kit.wasm"))
+	sources := []string{"tool", "tool.json"}
+	if os.Symlink("tool.json", away.path("link.wasm")) == nil {
+		sources = append(sources, "link.wasm")
+	}
+	for _, source := range sources {
+		away.write("bare.json", strings.Replace(bare, `"kit.wasm"`, strconv.Quote(source), 1))
+		lacks(t, away.run("replay", "bare.json").exits(2).notes("cannot have a plugin built or downloaded").stderr, "Building")
+		// A test is of the source as it is now, so the carried module is no way out.
+		away.write("carrying.json", strings.Replace(carrying, `"kit.wasm"`, strconv.Quote(source), 1))
+		away.run("test", "carrying.json").exits(1).prints("ERROR", "--plugin")
+	}
+	away.run("replay", "carrying.json").exits(0)
+	away.run("test", "bare.json", "--plugin", "tool.json").exits(0)
 }
 
 func TestAForkGoesOnFromAStepAndLeavesTheOriginal(t *testing.T) {

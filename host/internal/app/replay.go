@@ -168,7 +168,7 @@ func (p *Project) otherBuilds(ctx context.Context, rec *replay.Recording, args [
 
 // find returns a plugin's recorded module or its current one, whichever is preferred and there.
 func (r *Replayer) find(ctx context.Context, rec *replay.Recording, name string, b *replay.Build, dir string) ([]byte, error) {
-	source := r.sourceOf(rec, name, b, dir)
+	source, trusted := r.sourceOf(rec, name, b, dir)
 	if !r.Current || source == "" {
 		if wasm, err := rec.Carried(b.SHA256); wasm != nil || err != nil {
 			return wasm, err
@@ -179,9 +179,11 @@ func (r *Replayer) find(ctx context.Context, rec *replay.Recording, name string,
 			}
 		}
 	}
-	if source == "" {
-		return nil, fmt.Errorf("the recording does not carry the plugin %q, and its source %s is not here, or is a folder that you must name yourself; give it as an argument, list it in %s, or export the run with --modules always",
-			name, cmp.Or(b.Source, "(unknown)"), config.FileName)
+	switch {
+	case source == "":
+		return nil, fmt.Errorf("the recording does not carry the plugin %q, and %s is not here; work in its project, give the plugin as an argument, or export the run with --modules always", name, cmp.Or(b.Source, "its source"))
+	case !trusted: // on a carried module instead, a test would pass whatever the source now does
+		return nil, fmt.Errorf("a recording cannot have a plugin built or downloaded; if you trust %s, list it in %s, or give it to foundry replay as an argument or to foundry test with --plugin", source, config.FileName)
 	}
 	return r.moduleOf(ctx, source)
 }
@@ -189,12 +191,12 @@ func (r *Replayer) find(ctx context.Context, rec *replay.Recording, name string,
 // sourceOf returns the key or the path of a plugin's source, or "". A recording is not
 // trusted as the config is, and a build runs native code. So the only folder that it can
 // name is the project's own, whose config would be trusted too.
-func (r *Replayer) sourceOf(rec *replay.Recording, name string, b *replay.Build, dir string) string {
+func (r *Replayer) sourceOf(rec *replay.Recording, name string, b *replay.Build, dir string) (source string, trusted bool) {
 	if _, configured := r.Config.Plugins[name]; configured {
-		return name
+		return name, true
 	}
 	if strings.HasPrefix(b.Source, config.FirstParty) {
-		return b.Source
+		return b.Source, true
 	}
 	path, home := b.ID, canonical(r.home())
 	if filepath.IsLocal(b.Source) {
@@ -204,12 +206,10 @@ func (r *Replayer) sourceOf(rec *replay.Recording, name string, b *replay.Build,
 	}
 	info, err := os.Stat(path)
 	if err != nil || !filepath.IsAbs(path) {
-		return ""
+		return "", false
 	}
-	if b.ID == "" && (info.IsDir() && canonical(path) != home || isExtism(path)) {
-		return ""
-	}
-	return path
+	pl := r.identify(path) // which follows links
+	return path, b.ID != "" || pl.Configured || pl.ID == home || !info.IsDir() && !isShared(pl.Entry.Source)
 }
 
 // adjust lays what the config says of an agent now over what it said when the run was recorded.
