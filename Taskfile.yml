@@ -45,8 +45,8 @@ tasks:
     cmd: FOUNDRY_TEST_KILLS=200 go test -count 1 -timeout 30m -run TestKill ./host/internal/crashtest
 
   test:replay:
-    desc: Replay each example's run 100 times (needs Rust and Zig for theirs)
-    cmd: FOUNDRY_TEST_REPLAYS=100 go test -count 1 -timeout 30m -v -run '^TestExample.*Replays' ./host/cmd/foundry
+    desc: Replay each example's run 100 times (needs Rust, Zig and Chromium for theirs)
+    cmd: FOUNDRY_TEST_REPLAYS=100 go test -count 1 -timeout 30m -v -run '^TestExample.*Replays|^Test(Operator|NightlyDownload)Example' ./host/cmd/foundry
 
   fuzz:
     desc: Fuzz the module rewriter for a minute

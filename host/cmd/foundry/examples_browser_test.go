@@ -54,6 +54,7 @@ func TestOperatorExampleReadsASiteAndServesAPageFromIt(t *testing.T) {
 	page, _ := io.ReadAll(resp.Body)
 	contains(t, string(page), "<h1>Sunday's ferries</h1>", "Gull Island")
 	server.interrupt()
+	contains(t, p.replaysElsewhere(), "execute_browser", "execute_sandbox", `"image":`)
 }
 
 func TestNightlyDownloadExampleSignsInAndSavesTheReport(t *testing.T) {
@@ -82,6 +83,7 @@ func TestNightlyDownloadExampleSignsInAndSavesTheReport(t *testing.T) {
 	saved := decode[struct{ Name string }](t, download(password).exits(0).stdout)
 	equal(t, "the report", p.read("reports/"+saved.Name), "product,sold\nbread,212\ncake,37\n")
 	p.neverStored("data", password)
+	lacks(t, p.replaysElsewhere("--data", "data"), password)
 	// The profile has kept the session, so the password is not needed.
 	download("a-wrong-password").exits(0)
 }
