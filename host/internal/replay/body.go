@@ -35,9 +35,7 @@ func (b Body) MarshalJSON() ([]byte, error) {
 	if !utf8.Valid(b) || bytes.IndexByte(b, 0) >= 0 {
 		return event.Marshal(map[string][]byte{"$base64": b}), nil
 	}
-	var compact bytes.Buffer
-	if !bytes.HasPrefix(b, []byte("{")) || json.Compact(&compact, b) != nil || !bytes.Equal(compact.Bytes(), b) ||
-		bytes.Contains(b, []byte(base64Key)) || bytes.Contains(b, []byte(textKey)) {
+	if !isCompactObject(b) || bytes.Contains(b, []byte(base64Key)) || bytes.Contains(b, []byte(textKey)) {
 		return marshalText(string(b)), nil
 	}
 	if !bytes.Contains(b, []byte(`"url":`)) {
@@ -47,6 +45,11 @@ func (b Body) MarshalJSON() ([]byte, error) {
 		return shown, nil
 	}
 	return b, nil
+}
+
+func isCompactObject(b []byte) bool {
+	var compact bytes.Buffer
+	return bytes.HasPrefix(b, []byte("{")) && json.Compact(&compact, b) == nil && bytes.Equal(compact.Bytes(), b)
 }
 
 // UnmarshalJSON implements [json.Unmarshaler].
