@@ -60,14 +60,14 @@ expect:
 	for name, change := range map[string][]string{
 		"denied":  {"pay: allow", "pay: deny"},
 		"unasked": {"approvals: {pay: allow}", "", "/me*", "/you*"},
-		"answer":  {"no_calls: add", "no_calls: pay", "contains: paid", "contains: owed", "[sorry]", "[paid]", `'\d'`, "^x", "required: [paid]", "required: [sum]", "turns: 2, tokens: 5000", "turns: 1, tokens: 9"},
+		"answer":  {"no_calls: add", "no_calls: [pay, whoam]", "contains: paid", "contains: owed", "[sorry]", "[paid]", `'\d'`, "^x", "required: [paid]", "required: [sum]", "turns: 2, tokens: 5000", "turns: 1, tokens: 9"},
 		"typo":    {"fails: true", "failz: true"},
 	} {
 		p.write("tests/"+name+".yaml", strings.NewReplacer(change...).Replace(passing))
 	}
 	p.run("test", "--junit", "out/junit.xml").exits(1).prints(
 		"pay was not called as expected", "did not run: The call was denied", "nothing answers GET https://api.example.com/me?x=1", "pay needs approval",
-		"pay must not be called", `lacks "owed"`, `has "paid"`, "does not match ^x", "does not fit the schema", "took 2 turns", "and may take 9",
+		"pay must not be called", `did you mean "whoami"?`, `lacks "owed"`, `has "paid"`, "does not match ^x", "does not fit the schema", "took 2 turns", "and may take 9",
 		"line 18: there is no key failz", "1 skipped, 3 failed, 1 broken")
 	contains(t, p.read("out/junit.xml"), `tests="5" failures="3" errors="1" skipped="1"`)
 	p.run("test", "tests/passes.yaml").exits(1).notes("every test was skipped")

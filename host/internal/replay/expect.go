@@ -13,6 +13,7 @@ import (
 	"foundry/host/internal/loop"
 	"foundry/host/internal/run"
 	"foundry/host/internal/schema"
+	"foundry/host/internal/suggest"
 	"foundry/sdk/api"
 )
 
@@ -123,6 +124,7 @@ func (e Expect) Check(r *Run, priced bool) (problems []string) {
 		return problems
 	}
 	e.checkCalls(madeCalls(r), fail)
+	e.checkSpelling(knownTools(r), fail)
 	answer, before := string(end.Output)+end.Error, len(problems)
 	for _, text := range e.Contains {
 		if !strings.Contains(answer, text) {
@@ -170,6 +172,33 @@ func (e Expect) checkCalls(made []*madeCall, fail func(string, ...any)) {
 	for _, c := range made {
 		if c.ran && slices.Contains(e.NoCalls, c.Name) {
 			fail("%s must not be called: %s", c.Name, c)
+		}
+	}
+}
+
+// knownTools returns the names of those that a model was offered, or that assembly could choose.
+func knownTools(r *Run) (names []string) {
+	for s := range r.All() {
+		switch {
+		case s.Model != nil && s.Model.Tools != nil:
+			for _, t := range *s.Model.Tools {
+				names = append(names, t.Name)
+			}
+		case s.Call != nil && s.Call.Kind == api.KindAssemble:
+			var offer api.Assembly
+			_ = json.Unmarshal(s.Call.Input, &offer) // the host wrote it
+			names = append(names, offer.Tools...)
+		}
+	}
+	return names
+}
+
+// checkSpelling catches a slip in no_calls, which would else always pass. A name that is
+// like no tool's is let be: it may be that of a subagent's tool, or of one yet to come.
+func (e Expect) checkSpelling(known []string, fail func(string, ...any)) {
+	for _, name := range e.NoCalls {
+		if nearest, likely := suggest.Nearest(name, known); likely && !slices.Contains(known, name) {
+			fail("no_calls names %.80q, which is no tool of the agent; did you mean %q?", name, nearest)
 		}
 	}
 }
