@@ -75,6 +75,14 @@ func TestAClickIsKeptFromWhatSlipsUnderThePointer(t *testing.T) {
 	p.has("got", "[]")
 }
 
+// An icon whose picture changes on hover flickers like this while the picture loads.
+func TestAPressThatWentElsewhereIsMadeAgainThoughItsElementIsBack(t *testing.T) {
+	p := visit(t, `<body style="margin:200px"><button onpointermove="trap.hidden = ++moves != 2" onclick="textContent = 'Hit'">Keep</button>
+		<div id=trap hidden style="position:fixed;inset:0"></div><script>let moves = 0; addEventListener("pointerdown", () => trap.hidden = true, true)</script>`)
+	p.click(Target{Text: "Keep"})
+	equal(t, p.see(Query{}).Text, "Hit")
+}
+
 func TestAClickFollowsWhatHoveringMoves(t *testing.T) {
 	p := visit(t, `<button style="margin-top:400px" onmouseenter="style.marginLeft = '300px'" onclick="textContent = 'Hit'">Shy</button>`)
 	_, err := p.Interact(t.Context(), Action{Op: "click", Target: css("button"), TimeoutMS: 1})

@@ -83,6 +83,14 @@ api.through = (id, point) => {
 
 let watch;
 
+// reaches reports whether an event is for an element, or for what stands in for it. What is
+// at its point counts only if the event went there too, since hovering may have moved things.
+function reaches(e, el) {
+  const path = e.composedPath();
+  if (path.includes(el)) return true;
+  return hits(el, e.clientX, e.clientY) && (path.includes(elementAt(e.clientX, e.clientY)) || Boolean(shadowOf(path[0])));
+}
+
 // guard watches the next press. If something else has come under the pointer by
 // then, the page does not get it.
 api.guard = (id) => {
@@ -94,7 +102,7 @@ api.guard = (id) => {
   on("dragstart", (e) => (seen.drag = e));
   for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "auxclick", "dblclick", "contextmenu"]) {
     on(type, (e) => {
-      seen.missed ??= !e.composedPath().includes(el) && !hits(el, e.clientX, e.clientY);
+      seen.missed ??= !reaches(e, el);
       if (!seen.missed) return;
       e.preventDefault();
       e.stopImmediatePropagation();
