@@ -99,6 +99,8 @@ tasks:
       - GOBIN="{{.ROOT_DIR}}/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
       - bin/golangci-lint run --build-tags live ./...
       - GOOS=wasip1 GOARCH=wasm bin/golangci-lint run ./sdk/... ./plugins/... ./examples/support/...
+      - npm ci --prefix inspector/web --no-audit --no-fund
+      - .ci/lint-js
 
   cross:
     desc: Build for macOS and Windows

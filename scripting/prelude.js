@@ -1,6 +1,6 @@
 // Sets up the globals of a script's world, and returns what machine.go calls.
 // `call` and `log` reach the parent, and take and give JSON as text.
-(function (call, log) {
+((call, log) => {
   const { parse, stringify } = JSON;
   const { defineProperty } = Object;
   const global = globalThis;
@@ -74,7 +74,7 @@
         if (!groups.has(group)) groups.set(group, {});
         defineProperty(groups.get(group), name.slice(dot + 1), { value: bound(name), enumerable: true });
       }
-      groups.forEach((methods, group) => define(group, methods));
+      for (const [group, methods] of groups) define(group, methods);
     },
 
     keep(name, get, set) {

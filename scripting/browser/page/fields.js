@@ -166,7 +166,9 @@ api.secretsHeld = () => ({
 
 api.attributeValues = (name) => {
   const values = new Set();
-  const note = (el) => [...native(el, "attributes")].forEach((a) => a.localName.toLowerCase() === name.toLowerCase() && values.add(a.value));
+  const note = (el) => {
+    for (const a of [...native(el, "attributes")]) if (a.localName.toLowerCase() === name.toLowerCase()) values.add(a.value);
+  };
   // The first is for what is not drawn, which :has() still sees.
   document.querySelectorAll("*").forEach(note);
   walk(document.documentElement, note);
@@ -191,4 +193,6 @@ api.printed = () => {
   return { texts, frames };
 };
 
-api.conceal = (indexes) => indexes.forEach((i) => conceal(printed[i]));
+api.conceal = (indexes) => {
+  for (const i of indexes) conceal(printed[i]);
+};

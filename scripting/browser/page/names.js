@@ -88,7 +88,7 @@ function nameOf(el, role = roleOf(el)) {
 // surroundingsOf returns the text of the nearest thing around an element, such as its row.
 function surroundingsOf(el) {
   for (let at = parentOf(el); at && at !== document.body; at = parentOf(at)) {
-    let text = textOf(at, { skip: el });
+    const text = textOf(at, { skip: el });
     // A row's other buttons are the same in every row.
     let rest = text;
     for (const other of [...at.querySelectorAll("button,a,[role=button]")].slice(0, 8)) rest = rest.replace(textOf(other), "");

@@ -64,7 +64,7 @@ function offered(root, all) {
 // isStoodInFor reports whether a hidden checkbox is shown by its label.
 const isStoodInFor = (el) => el.localName === "input" && ["checkbox", "radio"].includes(el.type) && [...el.labels].some(isVisible);
 
-function valueOf(el, role) {
+function shownValue(el, role) {
   if (secretFields.has(el)) return el.value && `[secret ${secretFields.get(el)}]`;
   if (el.localName === "select") return [...el.selectedOptions].map((o) => o.label).join(", ");
   if (el.localName === "input" || el.localName === "textarea") {
@@ -81,7 +81,7 @@ function describe(el, detail) {
   const state = (name) => (el.hasAttribute(name) ? el.getAttribute(name) === "true" : undefined);
   const options = el.localName === "select" ? el.options : el.list?.options;
   Object.assign(entry, {
-    value: valueOf(el, entry.role),
+    value: shownValue(el, entry.role),
     type: el.localName === "input" && !["text", "search", "submit", "button", entry.role].includes(el.type) ? el.type : undefined,
     checked: checkedOf(el),
     selected: el.localName === "option" ? el.selected : state("aria-selected"),

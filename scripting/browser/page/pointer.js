@@ -2,9 +2,9 @@
 
 function elementAt(x, y) {
   let hit = document.elementFromPoint(x, y);
-  for (let root; hit && (root = shadowOf(hit)); ) {
+  while (hit && shadowOf(hit)) {
     // Over slotted text, the first answer is the host itself.
-    const inner = root.elementsFromPoint(x, y).find((el) => el !== hit && contains(hit, el));
+    const inner = shadowOf(hit).elementsFromPoint(x, y).find((el) => el !== hit && contains(hit, el));
     if (!inner) break;
     hit = inner;
   }
@@ -96,7 +96,8 @@ function reaches(e, el) {
 api.guard = (id) => {
   api.unguard();
   const el = element(id);
-  const seen = (watch = { stop: new AbortController() });
+  const seen = { stop: new AbortController() };
+  watch = seen;
   const on = (type, listener) => addEventListener(type, (e) => e.isTrusted && listener(e), { capture: true, signal: seen.stop.signal });
   on("pointermove", () => (seen.arrived = true));
   on("dragstart", (e) => (seen.drag = e));

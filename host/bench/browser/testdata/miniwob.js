@@ -176,7 +176,7 @@ const tasks = {
     submit();
   },
   "use-slider-2"(query) {
-    JSON.parse(query.match(/\[.*\]/)[0]).forEach((wanted, i) => slide({css: ".ui-slider-handle", nth: i}, `#val-${i + 1}`, wanted));
+    for (const [i, wanted] of JSON.parse(query.match(/\[.*\]/)[0]).entries()) slide({css: ".ui-slider-handle", nth: i}, `#val-${i + 1}`, wanted);
     submit();
   },
   "use-spinner"(query) {
@@ -186,7 +186,7 @@ const tasks = {
 
   "click-menu"(query) {
     const path = query.replace("Select ", "").split(">");
-    path.forEach((name, i) => act(i < path.length - 1 ? "hover" : "click", {role: "menuitem", name, exact: true}));
+    for (const [i, name] of path.entries()) act(i < path.length - 1 ? "hover" : "click", {role: "menuitem", name, exact: true});
   },
   "click-menu-2"(query) {
     const name = quoted(query)[1], icon = name ? undefined : all("#query .ui-icon")[0].attributes.class.split(" ").pop();
@@ -246,7 +246,9 @@ const tasks = {
   "drag-shapes"(query) {
     const tag = {rectangles: "rect", circles: "circle", triangles: "polygon"}[query.match(/rectangles|circles|triangles/)[0]];
     const {box} = all("#shape-container")[0];
-    all(`${tag}:not(#shape-container)`).forEach((shape, i) => act("drag", ref(shape), {toPosition: {x: box.x + 14 + 17 * i, y: box.y + box.height / 2}}));
+    for (const [i, shape] of all(`${tag}:not(#shape-container)`).entries()) {
+      act("drag", ref(shape), {toPosition: {x: box.x + 14 + 17 * i, y: box.y + box.height / 2}});
+    }
     submit();
   },
   "resize-textarea"(query) {
@@ -274,6 +276,5 @@ function play(seed) {
   }
 }
 
-if (!args.task) return Object.keys(tasks);
-sessionId = browser.open({}).id;
-return Array.from({length: Number(args.seeds)}, (_, i) => play(i + 1));
+if (args.task) sessionId = browser.open({}).id;
+args.task ? Array.from({length: Number(args.seeds)}, (_, i) => play(i + 1)) : Object.keys(tasks);
