@@ -95,6 +95,7 @@ tasks:
 
   lint:
     desc: Lint the code, natively and as wasm
+    env: { GOLANGCI_LINT_CACHE: "{{.ROOT_DIR}}/bin/lint-cache" }
     cmds:
       - GOBIN="{{.ROOT_DIR}}/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
       - bin/golangci-lint run --build-tags live ./...
