@@ -3,11 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
-
-	"foundry/host/internal/run"
 )
 
 // Conversation is a history with one instance of an agent.
@@ -50,13 +46,8 @@ func (s *Store) Conversations(_ context.Context, q ConversationQuery) ([]Convers
 	f.equal("instance_id", q.InstanceID)
 	f.equal("agent", q.Agent)
 	f.equal("owner", q.Owner)
-	if q.Before != "" {
-		when, id, _ := strings.Cut(q.Before, ".")
-		updated, err := strconv.ParseInt(when, 10, 64)
-		if err != nil {
-			return nil, run.Invalidf("the cursor is not one that this list gave")
-		}
-		f.add("(updated_at, id) < (?, "+f.arg(id)+")", updated)
+	if err := f.before("updated_at", q.Before); err != nil {
+		return nil, err
 	}
 	query := `SELECT ` + conversationColumns + ` FROM conversations` + f.where() + ` ORDER BY updated_at DESC, id DESC LIMIT ` + f.arg(q.Limit)
 	return list(s.read, scanConversation, query, f.args...)

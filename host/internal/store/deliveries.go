@@ -7,13 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"foundry/host/internal/event"
 	"foundry/host/internal/ids"
-	"foundry/host/internal/run"
 	"foundry/sdk/api"
 )
 
@@ -92,13 +89,8 @@ func (s *Store) Deliveries(_ context.Context, q DeliveryQuery) ([]Delivery, erro
 	f.equal("target", q.Name)
 	f.equal("run_id", q.RunID)
 	f.equal("status", q.Status)
-	if q.Before != "" {
-		when, id, _ := strings.Cut(q.Before, ".")
-		created, err := strconv.ParseInt(when, 10, 64)
-		if err != nil {
-			return nil, run.Invalidf("the cursor is not one that this list gave")
-		}
-		f.add("(created_at, id) < (?, "+f.arg(id)+")", created)
+	if err := f.before("created_at", q.Before); err != nil {
+		return nil, err
 	}
 	query := `SELECT ` + deliveryColumns + ` FROM deliveries` + f.where() + ` ORDER BY created_at DESC, id DESC LIMIT ` + f.arg(q.Limit)
 	return list(s.read, scanOutgoing, query, f.args...)

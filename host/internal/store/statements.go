@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -160,6 +161,20 @@ func (f *filter) equal(column, value string) {
 	if value != "" {
 		f.add(column+" = ?", value)
 	}
+}
+
+// before keeps the rows that follow a cursor, TIME.ID, in a list by that column with the latest first.
+func (f *filter) before(column, cursor string) error {
+	if cursor == "" {
+		return nil
+	}
+	when, id, _ := strings.Cut(cursor, ".")
+	at, err := strconv.ParseInt(when, 10, 64)
+	if err != nil {
+		return run.Invalidf("the cursor is not one that this list gave")
+	}
+	f.add("("+column+", id) < (?, "+f.arg(id)+")", at)
+	return nil
 }
 
 func (f *filter) where() string {
