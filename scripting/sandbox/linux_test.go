@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -90,4 +91,22 @@ func TestOnlyADelegatedCgroupIsUsed(t *testing.T) {
 	if _, err := os.Stat(stale); err == nil {
 		t.Error("a dead process's cgroup is left")
 	}
+}
+
+func TestAPortIsFreedThoughAChildHoldsItsDescriptor(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	held, err := listener.(*net.TCPListener).File()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer held.Close()
+	stopListening(listener)
+	again, err := net.Listen("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	again.Close()
 }

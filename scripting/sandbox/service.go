@@ -44,7 +44,7 @@ func (s *Sandbox) Serve(ctx context.Context, c Command, port int) (*Process, err
 	go s.relayIn(listener, port)
 	go func() {
 		<-p.done
-		listener.Close()
+		stopListening(listener)
 		service.outcome, service.err = p.outcome, p.err
 		close(service.done)
 	}()

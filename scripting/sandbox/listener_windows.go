@@ -1,0 +1,5 @@
+package sandbox
+
+import "net"
+
+func stopListening(listener net.Listener) { listener.Close() }
