@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -24,6 +25,7 @@ var (
 	i32 = []wasm.ValueType{wasm.ValueTypeI32}
 	i64 = []wasm.ValueType{wasm.ValueTypeI64}
 
+	i32i32 = slices.Concat(i32, i32)
 	i64i32 = slices.Concat(i64, i32)
 	i64i64 = slices.Concat(i64, i64)
 )
@@ -35,7 +37,7 @@ var hostFunctions = sync.OnceValue(func() []hostFunction {
 		{guard.Namespace, guard.YieldFunc, signature{}, func(*call, []uint64) {}},
 		{guard.Namespace, guard.ExceededFunc, signature{i32, nil}, func(c *call, s []uint64) { c.halt(guard.Limit(s[0])) }},
 		{hostNamespace, "call", signature{i64, i64}, func(c *call, s []uint64) { s[0] = c.answerWith(c.hostCall(c.block(s[0])), s[0]) }},
-	}, memoryFunctions(), serviceFunctions(), hyperFunctions())
+	}, copyFunctions(), memoryFunctions(), serviceFunctions(), hyperFunctions())
 })
 
 func env(name string, params, results []wasm.ValueType, serve func(c *call, s []uint64)) hostFunction {
@@ -74,6 +76,32 @@ func memoryFunctions() []hostFunction {
 			c.arena, c.input, c.output, c.errorBlock = arena{bytes: c.arena.bytes[:0]}, span{}, span{}, 0
 		}),
 	}
+}
+
+// copyFunctions move a block in one crossing, where Extism's take one for each word.
+func copyFunctions() []hostFunction {
+	return []hostFunction{
+		{hostNamespace, "block_from", signature{i32i32, i64}, func(c *call, s []uint64) { s[0] = c.put(c.guestBytes(s[0], s[1])) }},
+		{hostNamespace, "block_read", signature{slices.Concat(i64, i32i32), nil}, func(c *call, s []uint64) {
+			to := c.guestBytes(s[1], s[2])
+			copy(to, c.view(s[0], uint64(len(to))))
+		}},
+	}
+}
+
+var errOutsideMemory = errors.New("it asked for a copy that reaches outside its own memory")
+
+// guestBytes returns a range of the guest's memory in place, given as two i32 arguments.
+func (c *call) guestBytes(pointer, size uint64) []byte {
+	memory := c.session.instance.guest.memories.guest()
+	start, length := uint64(uint32(pointer)), uint64(uint32(size))
+	if length == 0 {
+		return nil
+	}
+	if start+length > uint64(len(memory)) {
+		c.halt(errOutsideMemory)
+	}
+	return memory[start : start+length]
 }
 
 // serviceFunctions take the place of the Extism SDK's config, variables, HTTP and logs.

@@ -14,12 +14,15 @@ func (m *memories) Allocate(_, limit uint64) experimental.LinearMemory {
 	return mem
 }
 
-// guestSize returns the size of the guest's memory, which is made after the kernel's.
-func (m *memories) guestSize() uint64 {
+// guest returns the guest's memory, which is made after the kernel's.
+func (m *memories) guest() []byte {
 	if len(m.all) < 2 {
-		return 0
+		return nil
 	}
-	return m.all[len(m.all)-1].size
+	if mem := m.all[1]; mem.mapping != nil {
+		return mem.mapping[:mem.size]
+	}
+	return m.all[1].heap
 }
 
 // release must not be called while the guest runs.

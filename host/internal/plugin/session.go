@@ -142,7 +142,7 @@ func (s *Session) invoke(c *call, export string, input []byte, limit timeLimit) 
 	lift := c.limit(limit)
 	status, err := s.instance.guest.call(c, export)
 	lift()
-	c.tape.record.MemoryBytes = s.instance.guest.memories.guestSize()
+	c.tape.record.MemoryBytes = uint64(len(s.instance.guest.memories.guest()))
 	if err != nil {
 		crash := c.crash(err)
 		s.Close()
