@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"foundry/host/internal/config"
 	"foundry/host/internal/plugin"
 	"foundry/host/internal/terminal"
 )
@@ -25,10 +24,7 @@ func (c *cli) checkCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on a warning too")
 	cmd.Flags().StringArrayVar(&c.launch.Set, "set", nil, "give the plugin a setting, as `KEY=VALUE`")
-	cmd.Flags().Func("call-timeout", "stop each call after this `DURATION` (default 30s)", func(text string) (err error) {
-		c.launch.CallTimeout, err = config.ParseDuration(text)
-		return err
-	})
+	c.callTimeoutFlag(cmd, "stop each call after this `DURATION` (default 30s)")
 	return cmd
 }
 

@@ -70,10 +70,7 @@ func (c *cli) scriptCommand() *cobra.Command {
 	f.StringVar(&l.Scripts.Agent, "agent", "", "add the grants under [agents.`NAME`] in foundry.toml")
 	f.StringVar(&opts.conversation, "conversation", "", "use the workspace of the conversation with this `ID`, not the one that scripts share")
 	f.BoolVarP(&opts.verbose, "verbose", "v", false, "show each operation")
-	f.Func("call-timeout", "stop the script after this `DURATION` (default 10m)", func(text string) (err error) {
-		l.CallTimeout, err = config.ParseDuration(text)
-		return err
-	})
+	c.callTimeoutFlag(cmd, "stop the script after this `DURATION` (default 10m)")
 	return cmd
 }
 

@@ -26,8 +26,12 @@ func (c *cli) grantFlags(cmd *cobra.Command) {
 	f.StringArrayVar(&l.Secrets, "secret", nil, "put the variable NAME into the plugins' requests to HOST, as `NAME@HOST`")
 	f.BoolVar(&l.Payloads, "allow-payloads", false, "let the plugins' subscribers and policies see the payloads of other plugins")
 	c.scriptFlags(cmd)
-	f.Func("call-timeout", "stop a plugin's call after this `DURATION` (default 30s)", func(text string) (err error) {
-		l.CallTimeout, err = config.ParseDuration(text)
+	c.callTimeoutFlag(cmd, "stop a plugin's call after this `DURATION` (default 30s)")
+}
+
+func (c *cli) callTimeoutFlag(cmd *cobra.Command, usage string) {
+	cmd.Flags().Func("call-timeout", usage, func(text string) (err error) {
+		c.launch.CallTimeout, err = config.ParseDuration(text)
 		return err
 	})
 }
