@@ -1,7 +1,6 @@
 package crashtest
 
 import (
-	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,17 +10,8 @@ import (
 	"testing"
 
 	"foundry/host/internal/model/modeltest"
-	"foundry/host/internal/testenv"
+	"foundry/host/internal/rig"
 )
-
-// newPlain is a project with one agent and no plugin. Its table is left open.
-func newPlain(t *testing.T, reply func(modeltest.Request) modeltest.Turn, more string) *project {
-	dependOnSources()
-	p := &project{world: &world{t: t}, dir: t.TempDir(), home: t.TempDir(), token: rand.Text()}
-	testenv.WriteFile(t, p.dir, ".env", "SIGNING="+rand.Text())
-	testenv.WriteFile(t, p.dir, "foundry.toml", fmt.Sprintf("[models.default]\nprovider = 'openai'\nmodel = 'script'\nbase_url = %q\n[agents.default]\n%s", modeltest.Func(t, reply).URL, more))
-	return p
-}
 
 func done(modeltest.Request) modeltest.Turn { return modeltest.Turn{Text: "Done."} }
 
@@ -36,58 +26,58 @@ func TestAScheduleAndItsDeliverySurviveAKill(t *testing.T) {
 		}
 	}))
 	t.Cleanup(receiver.Close)
-	p := newPlain(t, done, fmt.Sprintf("[schedules.once]\nafter = '1ms'\nmessage = 'Go.'\n[deliveries.out]\nurl = %q\nsecret = 'SIGNING'", receiver.URL))
-	s := p.serve()
-	await(t, "the first post", func() bool { return len(posts) > 0 })
-	s.kill()
+	p := rig.NewPlain(t, done, fmt.Sprintf("[schedules.once]\nafter = '1ms'\nmessage = 'Go.'\n[deliveries.out]\nurl = %q\nsecret = 'SIGNING'", receiver.URL))
+	s := p.Serve()
+	rig.Await(t, "the first post", func() bool { return len(posts) > 0 })
+	s.Kill()
 
 	// Both see the lease lapse, and one sends it.
-	s, other := p.serve(), p.serve()
+	s, other := p.Serve(), p.Serve()
 	var page struct{ Deliveries, Runs []struct{ ID, Status string } }
-	await(t, "the delivery", func() bool {
-		s.get("/api/deliveries", &page)
+	rig.Await(t, "the delivery", func() bool {
+		s.Get("/api/deliveries", &page)
 		return page.Deliveries[0].Status == "delivered"
 	})
-	if s.get("/api/runs", &page); len(page.Runs) != 1 || len(posts) != 2 {
+	if s.Get("/api/runs", &page); len(page.Runs) != 1 || len(posts) != 2 {
 		t.Fatalf("there are %d runs and %d posts", len(page.Runs), len(posts))
 	}
 	before := <-posts
-	expectText(t, <-posts, before, page.Deliveries[0].ID+" ", `"output":"Done."`)
-	s.kill()
-	other.kill()
-	p.checkIntegrity()
+	rig.ExpectText(t, <-posts, before, page.Deliveries[0].ID+" ", `"output":"Done."`)
+	s.Kill()
+	other.Kill()
+	checkIntegrity(p)
 }
 
 func TestAFollowUpThatIsPlannedAgainAfterAKillIsOne(t *testing.T) {
 	t.Parallel()
 	var killed, asked atomic.Bool
-	p := newPlain(t, func(req modeltest.Request) modeltest.Turn {
+	p := rig.NewPlain(t, func(req modeltest.Request) modeltest.Turn {
 		if i := slices.IndexFunc(req.Messages, func(m modeltest.Message) bool { return m.Role == "tool" }); i >= 0 {
 			asked.Store(true)
 			return modeltest.Turn{Text: req.Messages[i].Text, Hang: !killed.Load()}
 		}
 		return modeltest.Turn{Calls: []modeltest.Call{{Name: "follow_up", Arguments: `{"note":"Ask again.","after":"1h"}`}}}
 	}, "follow_ups = true\n[follow_ups]\nmax = 1")
-	s := p.serve()
-	r, err := s.trySay("default", "c", "Remind me.", "")
-	s.must(err)
-	await(t, "the plan", asked.Load)
-	s.kill()
+	s := p.Serve()
+	r, err := s.TrySay("default", "c", "Remind me.", "")
+	s.Must(err)
+	rig.Await(t, "the plan", asked.Load)
+	s.Kill()
 	killed.Store(true)
 
 	// The journal is put back to where the schedule is stored, and the call's result is not.
-	db := p.openJournal()
+	db := openJournal(p)
 	_, err = db.Exec(`
 		DELETE FROM messages WHERE position = (SELECT MAX(position) FROM messages) AND body LIKE '%Planned%';
 		UPDATE runs SET lease_until = 1, checkpoint = json_set(checkpoint, '$.openCall', (SELECT data ->> 'callId' FROM events WHERE type = 'tool.started'))`)
-	s.must(err)
-	s.must(db.Close())
+	s.Must(err)
+	s.Must(db.Close())
 
-	s = p.serve()
-	output := s.expectRun(r.ID, "completed").Output
+	s = p.Serve()
+	output := s.ExpectRun(r.ID, "completed").Output
 	var page struct{ Schedules []struct{ ID string } }
-	if s.get("/api/schedules", &page); len(page.Schedules) != 1 || len(ofType(s.events(r.ID), "tool.started")) != 2 {
-		t.Fatalf("the schedules are %v, after the events %v", page.Schedules, s.events(r.ID))
+	if s.Get("/api/schedules", &page); len(page.Schedules) != 1 || len(rig.OfType(s.Events(r.ID), "tool.started")) != 2 {
+		t.Fatalf("the schedules are %v, after the events %v", page.Schedules, s.Events(r.ID))
 	}
-	expectText(t, output, "Planned "+page.Schedules[0].ID)
+	rig.ExpectText(t, output, "Planned "+page.Schedules[0].ID)
 }

@@ -8,16 +8,18 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"foundry/host/internal/rig"
 )
 
 // limitFiles makes the process's writes fail from this offset of any file. That
 // needs no privileges, and SQLite takes it much as it does a full disk.
-func (proc *process) limitFiles(offset uint64) (lift func()) {
-	proc.t.Helper()
+func limitFiles(proc *rig.Process, offset uint64) (lift func()) {
+	proc.T.Helper()
 	var before unix.Rlimit
 	set := func(limit, old *unix.Rlimit) {
-		if err := unix.Prlimit(proc.cmd.Process.Pid, unix.RLIMIT_FSIZE, limit, old); err != nil {
-			proc.t.Fatal(err)
+		if err := unix.Prlimit(proc.Cmd.Process.Pid, unix.RLIMIT_FSIZE, limit, old); err != nil {
+			proc.T.Fatal(err)
 		}
 	}
 	set(nil, &before)
@@ -25,125 +27,125 @@ func (proc *process) limitFiles(offset uint64) (lift func()) {
 	return func() { set(&before, nil) }
 }
 
-func (s *server) expectFull() {
-	s.t.Helper()
-	_, err := s.trySay("clerk", "new", "pay:refused", "")
-	if statusOf(err) != http.StatusInsufficientStorage {
-		s.t.Fatalf("a new run got %v", err)
+func expectFull(s *rig.Server) {
+	s.T.Helper()
+	_, err := s.TrySay("clerk", "new", "pay:refused", "")
+	if rig.StatusOf(err) != http.StatusInsufficientStorage {
+		s.T.Fatalf("a new run got %v", err)
 	}
-	expectText(s.t, err.Error(), "disk is full")
-	if err := s.try("/health", "", nil, nil); statusOf(err) != http.StatusServiceUnavailable {
-		s.t.Errorf("/health got %v", err)
+	rig.ExpectText(s.T, err.Error(), "disk is full")
+	if err := s.Try("/health", "", nil, nil); rig.StatusOf(err) != http.StatusServiceUnavailable {
+		s.T.Errorf("/health got %v", err)
 	}
 	var report struct{ Store struct{ Error string } }
-	s.get("/api/inspect", &report)
-	expectText(s.t, report.Store.Error, "disk is full", "free some space")
+	s.Get("/api/inspect", &report)
+	rig.ExpectText(s.T, report.Store.Error, "disk is full", "free some space")
 }
 
 func TestFullDiskFailsRunsUntilThereIsSpace(t *testing.T) {
 	t.Parallel()
-	p := newProject(t)
-	release := p.hold("cut")
-	s := p.serve()
-	id, behind := s.say("c", "pay:cut pay:after"), s.say("c", "pay:behind")
-	p.awaitContact("cut")
-	lift := s.limitFiles(0)
+	p := rig.NewProject(t)
+	release := p.Hold("cut")
+	s := p.Serve()
+	id, behind := s.Say("c", "pay:cut pay:after"), s.Say("c", "pay:behind")
+	p.AwaitContact("cut")
+	lift := limitFiles(s.Process, 0)
 	release()
-	expectText(t, s.expectRun(id, "failed").Error, "disk is full", "free some space")
-	s.expectFull()
+	rig.ExpectText(t, s.ExpectRun(id, "failed").Error, "disk is full", "free some space")
+	expectFull(s)
 
 	lift()
-	s.expectRun(behind, "completed")
-	s.must(s.try("/health", "", nil, nil))
-	s.kill()
+	s.ExpectRun(behind, "completed")
+	s.Must(s.Try("/health", "", nil, nil))
+	s.Kill()
 
-	s = p.serve()
-	expectText(t, s.expectRun(id, "failed").Error, "disk is full")
-	s.expectEvents(id, map[string]int{"run.failed": 1, "tool.failed": 2})
+	s = p.Serve()
+	rig.ExpectText(t, s.ExpectRun(id, "failed").Error, "disk is full")
+	s.ExpectEvents(id, map[string]int{"run.failed": 1, "tool.failed": 2})
 	// The payment was made and its result lost, so a repeat is in doubt.
-	s.expectRun(s.say("c", "pay:cut"), "waiting")
-	p.expect(map[string]int{"cut": 1, "after": 0, "behind": 1, "refused": 0})
-	p.checkIntegrity()
+	s.ExpectRun(s.Say("c", "pay:cut"), "waiting")
+	p.Expect(map[string]int{"cut": 1, "after": 0, "behind": 1, "refused": 0})
+	checkIntegrity(p)
 }
 
 // A client that has seen a run fail may have sent its message again.
 func TestRunThatFailedOnAFullDiskStaysFailed(t *testing.T) {
 	t.Parallel()
-	p := newProject(t)
-	release := p.hold("cut")
-	s := p.serve()
-	id := s.say("c", "pay:cut pay:after")
-	p.awaitContact("cut")
-	s.limitFiles(0)
+	p := rig.NewProject(t)
+	release := p.Hold("cut")
+	s := p.Serve()
+	id := s.Say("c", "pay:cut pay:after")
+	p.AwaitContact("cut")
+	limitFiles(s.Process, 0)
 	release()
-	s.expectRun(id, "failed")
-	s.kill()
+	s.ExpectRun(id, "failed")
+	s.Kill()
 
-	s = p.serve()
-	s.expectGoesOn("c")
-	expectText(t, s.expectRun(id, "failed").Error, "disk is full")
-	p.expect(map[string]int{"cut": 1, "after": 0})
+	s = p.Serve()
+	s.ExpectGoesOn("c")
+	rig.ExpectText(t, s.ExpectRun(id, "failed").Error, "disk is full")
+	p.Expect(map[string]int{"cut": 1, "after": 0})
 }
 
 // A load balancer sends an unhealthy server nothing, so no run will come to show that there is space.
 func TestHealthReturnsWithSpaceAlone(t *testing.T) {
 	t.Parallel()
-	s := newProject(t).serve()
-	lift := s.limitFiles(0)
-	s.expectFull()
+	s := rig.NewProject(t).Serve()
+	lift := limitFiles(s.Process, 0)
+	expectFull(s)
 	lift()
-	await(t, "/health to recover", func() bool { return s.try("/health", "", nil, nil) == nil })
-	s.expectGoesOn("c")
+	rig.Await(t, "/health to recover", func() bool { return s.Try("/health", "", nil, nil) == nil })
+	s.ExpectGoesOn("c")
 }
 
 func TestFullDiskFailsAOneShot(t *testing.T) {
 	t.Parallel()
-	p := newProject(t)
-	release := p.hold("cut")
-	proc := p.oneShot("c", "pay:cut pay:after", "--json")
-	id := proc.runID()
-	p.awaitContact("cut")
-	proc.limitFiles(0)
+	p := rig.NewProject(t)
+	release := p.Hold("cut")
+	proc := oneShot(p, "c", "pay:cut pay:after", "--json")
+	id := runID(proc)
+	p.AwaitContact("cut")
+	limitFiles(proc, 0)
 	release()
-	expectText(t, proc.expectExit(1).stderr.String(), id, "disk is full")
+	rig.ExpectText(t, proc.ExpectExit(1).Stderr.String(), id, "disk is full")
 
-	expectText(t, p.start("resume", id).expectExit(0).stdout.String(), unknownOutcome, "pay after ok")
-	p.expect(map[string]int{"cut": 1, "after": 1})
-	p.checkIntegrity()
+	rig.ExpectText(t, p.Start("resume", id).ExpectExit(0).Stdout.String(), unknownOutcome, "pay after ok")
+	p.Expect(map[string]int{"cut": 1, "after": 1})
+	checkIntegrity(p)
 }
 
 // The limit falls inside a frame of the write-ahead log, so some commit is half written.
 func TestTornCommitCorruptsNothing(t *testing.T) {
 	t.Parallel()
-	rng := rand.New(rand.NewPCG(uint64(setting(t, "FOUNDRY_TEST_SEED", 1)), 0))
-	p := newProject(t)
-	s := p.serve()
-	s.expectGoesOn("c")
+	rng := rand.New(rand.NewPCG(uint64(rig.Setting(t, "FOUNDRY_TEST_SEED", 1)), 0))
+	p := rig.NewProject(t)
+	s := p.Serve()
+	s.ExpectGoesOn("c")
 	for round := range 4 {
 		// A clean exit removes the log, so the next one grows from nothing.
-		s.signal(syscall.SIGTERM)
-		s.expectExit(0)
-		s = p.serve()
-		lift := s.limitFiles(200_000 + rng.Uint64N(600_000))
+		s.Signal(syscall.SIGTERM)
+		s.ExpectExit(0)
+		s = p.Serve()
+		lift := limitFiles(s.Process, 200_000+rng.Uint64N(600_000))
 		var script string
 		keys := make([]string, 30)
 		for i := range keys {
 			keys[i] = fmt.Sprintf("%d-%d", round, i)
 			script += "pay:" + keys[i] + " | "
 		}
-		id := s.say("c", script)
-		expectText(t, s.expectRun(id, "failed").Error, "disk is full")
+		id := s.Say("c", script)
+		rig.ExpectText(t, s.ExpectRun(id, "failed").Error, "disk is full")
 		lift()
 
-		s.expectGoesOn("c")
-		s.expectEvents(id, map[string]int{"run.failed": 1})
-		counts, events := s.tally("clerk", "c"), s.events(id)
-		started := len(ofType(events, "tool.started"))
+		s.ExpectGoesOn("c")
+		s.ExpectEvents(id, map[string]int{"run.failed": 1})
+		counts, events := s.Tally("clerk", "c"), s.Events(id)
+		started := len(rig.OfType(events, "tool.started"))
 		for _, key := range keys[:started] {
-			p.auditCall(events, "pay", key, counts[key])
+			p.AuditCall(events, "pay", key, counts[key])
 		}
-		p.expect(map[string]int{keys[started]: 0})
+		p.Expect(map[string]int{keys[started]: 0})
 	}
-	s.kill()
-	p.checkIntegrity()
+	s.Kill()
+	checkIntegrity(p)
 }

@@ -1,7 +1,6 @@
 package crashtest
 
 import (
-	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +10,7 @@ import (
 	"testing"
 
 	"foundry/host/internal/model/modeltest"
+	"foundry/host/internal/rig"
 	"foundry/host/internal/testenv"
 )
 
@@ -19,8 +19,7 @@ const wholeClaim = `{"form":"claim","version":0,"action":"start","answers":[{"fi
 
 // newIntake is a project with examples/intake, whose model fills in a whole claim. Each post
 // of the claim is sent, as its key and its body, to the channel. The first never returns.
-func newIntake(t *testing.T) (*project, chan string) {
-	dependOnSources()
+func newIntake(t *testing.T) (*rig.Project, chan string) {
 	posts, first := make(chan string, 10), make(chan bool, 1)
 	first <- true
 	claims := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -42,9 +41,9 @@ func newIntake(t *testing.T) (*project, chan string) {
 		}
 		return modeltest.Turn{Calls: []modeltest.Call{{Name: "form_update", Arguments: wholeClaim}}}
 	})
-	p := &project{world: &world{t: t}, dir: t.TempDir(), home: t.TempDir(), token: rand.Text()}
-	testenv.WriteFile(t, p.dir, "intake.wasm", testenv.GoPlugin(t, "foundry/examples/intake"))
-	testenv.WriteFile(t, p.dir, "foundry.toml", fmt.Sprintf(`
+	p := rig.NewEmpty(t)
+	testenv.WriteFile(t, p.Dir, "intake.wasm", testenv.GoPlugin(t, "foundry/examples/intake"))
+	testenv.WriteFile(t, p.Dir, "foundry.toml", fmt.Sprintf(`
 [models.default]
 provider = "openai"
 model = "script"
@@ -67,28 +66,28 @@ func TestAFormsEffectRunsAfterAKillWithTheSameKey(t *testing.T) {
 		t.Run(end, func(t *testing.T) {
 			t.Parallel()
 			p, posts := newIntake(t)
-			s := p.serve()
-			r, err := s.trySay("intake", "c", "A pipe burst.", "")
-			s.must(err)
-			await(t, "the first post", func() bool { return len(posts) > 0 })
+			s := p.Serve()
+			r, err := s.TrySay("intake", "c", "A pipe burst.", "")
+			s.Must(err)
+			rig.Await(t, "the first post", func() bool { return len(posts) > 0 })
 			var summary struct {
 				Forms          []struct{ Status string }
 				PendingEffects []struct{ Key string }
 				Facts          struct{ Facts int }
 			}
-			s.get("/api/conversations/c/guidance", &summary)
+			s.Get("/api/conversations/c/guidance", &summary)
 			key := summary.PendingEffects[0].Key
-			s.kill()
+			s.Kill()
 
 			if end == "cancelled" {
-				p.start("cancel", r.ID).expectExit(0)
+				p.Start("cancel", r.ID).ExpectExit(0)
 			}
-			s = p.serve()
-			if r = s.expectRun(r.ID, end); end == "completed" {
-				expectText(t, r.Output, "(version 1) is complete")
+			s = p.Serve()
+			if r = s.ExpectRun(r.ID, end); end == "completed" {
+				rig.ExpectText(t, r.Output, "(version 1) is complete")
 			}
-			await(t, "the effect to be settled", func() bool {
-				s.get("/api/conversations/c/guidance", &summary)
+			rig.Await(t, "the effect to be settled", func() bool {
+				s.Get("/api/conversations/c/guidance", &summary)
 				return len(summary.PendingEffects) == 0
 			})
 			if len(posts) != 2 {
@@ -100,8 +99,8 @@ func TestAFormsEffectRunsAfterAKillWithTheSameKey(t *testing.T) {
 			if summary.Forms[0].Status != "complete" || summary.Facts.Facts != 1 {
 				t.Errorf("the guidance is %+v", summary)
 			}
-			s.kill()
-			p.checkIntegrity()
+			s.Kill()
+			checkIntegrity(p)
 		})
 	}
 }

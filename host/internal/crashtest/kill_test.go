@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"foundry/host/internal/rig"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 // lives later, and are killed again there.
 func TestKill(t *testing.T) {
 	t.Parallel()
-	kills, seed := setting(t, "FOUNDRY_TEST_KILLS", 15), setting(t, "FOUNDRY_TEST_SEED", 1)
+	kills, seed := rig.Setting(t, "FOUNDRY_TEST_KILLS", 15), rig.Setting(t, "FOUNDRY_TEST_SEED", 1)
 	lanes := min(maxLanes, (kills+4)/5)
 	var total score
 	t.Cleanup(func() {
@@ -35,27 +37,27 @@ func TestKill(t *testing.T) {
 	for i := range lanes {
 		t.Run(fmt.Sprint("lane", i), func(t *testing.T) {
 			t.Parallel()
-			l := &lane{project: newProject(t), rng: rand.New(rand.NewPCG(uint64(seed), uint64(i)))}
+			l := &lane{Project: rig.NewProject(t), rng: rand.New(rand.NewPCG(uint64(seed), uint64(i)))}
 			for n := i; n < kills; n += lanes {
 				l.live()
 			}
-			l.watch(nil)
-			s := l.serve()
-			await(t, "every run to end", func() bool {
+			l.Watch(nil)
+			s := l.Serve()
+			rig.Await(t, "every run to end", func() bool {
 				idle, err := l.tend(s)
-				s.must(err)
+				s.Must(err)
 				return idle
 			})
 			l.audit(s, &total)
-			s.kill()
-			l.checkIntegrity()
+			s.Kill()
+			checkIntegrity(l.Project)
 		})
 	}
 }
 
 // lane is one data folder through the lives of its servers.
 type lane struct {
-	*project
+	*rig.Project
 	rng    *rand.Rand
 	orders []*order
 	lives  []life
@@ -97,7 +99,7 @@ func (l *lane) addOrders(tag string) (contacts int) {
 // fuse says when a life ends: a lag after the nth contact that counts, or after
 // the start if none does.
 type fuse struct {
-	counts func(contact) bool
+	counts func(rig.Contact) bool
 	nth    int64
 	lag    time.Duration
 	// inside leaves that contact unanswered.
@@ -106,12 +108,12 @@ type fuse struct {
 
 func (l *lane) drawFuse(tag string, contacts int) fuse {
 	upTo := func(d time.Duration) time.Duration { return time.Duration(l.rng.Int64N(int64(d))) }
-	f := fuse{counts: func(c contact) bool { return c.kind != "event" }, nth: 1 + l.rng.Int64N(int64(contacts)*2/3)}
+	f := fuse{counts: func(c rig.Contact) bool { return c.Kind != "event" }, nth: 1 + l.rng.Int64N(int64(contacts)*2/3)}
 	switch kind := l.rng.IntN(10); {
 	case kind < 1: // perhaps while the journal is opened, or a run submitted
 		return fuse{lag: upTo(500 * time.Millisecond)}
 	case kind < 3 && len(l.lives) > 0: // in a run of an earlier life
-		f.counts = func(c contact) bool { return c.kind != "event" && !strings.Contains(c.key, tag) }
+		f.counts = func(c rig.Contact) bool { return c.Kind != "event" && !strings.Contains(c.Key, tag) }
 		f.nth, f.inside = 1+l.rng.Int64N(2), l.rng.IntN(2) == 0
 	case kind < 6:
 		f.inside = true
@@ -128,7 +130,7 @@ func (l *lane) live() {
 	lit, dead := make(chan struct{}), make(chan struct{})
 	light := sync.OnceFunc(func() { close(lit) })
 	var count atomic.Int64
-	l.watch(func(c contact) {
+	l.Watch(func(c rig.Contact) {
 		if f.counts != nil && f.counts(c) && count.Add(1) == f.nth {
 			if light(); f.inside {
 				<-dead
@@ -139,30 +141,30 @@ func (l *lane) live() {
 		light()
 	}
 	born := time.Now()
-	s := l.launch()
+	s := l.Launch()
 	var killing atomic.Bool
 	go func() {
 		defer close(dead)
 		<-lit
 		time.Sleep(f.lag)
 		killing.Store(true)
-		s.kill()
+		s.Kill()
 	}()
 	defer func() {
 		light()
 		<-dead
 		l.lives = append(l.lives, life{born, time.Now()})
 	}()
-	if !s.listening() {
+	if !s.Listening() {
 		if !killing.Load() {
-			l.t.Fatal("the server did not start again")
+			l.T.Fatal("the server did not start again")
 		}
 		return
 	}
-	await(l.t, "the point of the kill", func() bool {
+	rig.Await(l.T, "the point of the kill", func() bool {
 		idle, err := l.tend(s)
 		if err != nil && !killing.Load() {
-			l.t.Fatalf("a live server failed: %v", err)
+			l.T.Fatalf("a live server failed: %v", err)
 		}
 		return idle || killing.Load()
 	})
@@ -170,22 +172,22 @@ func (l *lane) live() {
 
 // tend does what a client would: it sends the orders that no server has accepted,
 // under their idempotency keys, and approves what waits.
-func (l *lane) tend(s *server) (idle bool, err error) {
+func (l *lane) tend(s *rig.Server) (idle bool, err error) {
 	for _, o := range l.orders {
 		if o.runID == "" {
-			r, err := s.trySay("audited", o.conversation, o.script, o.name)
+			r, err := s.TrySay("audited", o.conversation, o.script, o.name)
 			if err != nil {
 				return false, err
 			}
 			o.runID = r.ID
 		}
 	}
-	pending, err := s.tryPending()
+	pending, err := s.TryPending()
 	for i := 0; i < len(pending) && err == nil; i++ {
-		err = s.tryAllow(pending[i])
+		err = s.TryAllow(pending[i])
 	}
 	if err != nil {
 		return false, err
 	}
-	return s.tryIdle()
+	return s.TryIdle()
 }

@@ -7,147 +7,131 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-)
 
-func (proc *process) signal(sig syscall.Signal) {
-	proc.t.Helper()
-	if err := proc.cmd.Process.Signal(sig); err != nil {
-		proc.t.Fatal(err)
-	}
-}
+	"foundry/host/internal/rig"
+)
 
 // freeze stops a process between its commits, since one that is stopped with
 // SQLite's write lock keeps every other from writing.
-func (p *project) freeze(proc *process) {
-	p.t.Helper()
-	db := p.openJournal()
+func freeze(p *rig.Project, proc *rig.Process) {
+	p.T.Helper()
+	db := openJournal(p)
 	defer db.Close()
 	db.SetMaxOpenConns(1)
-	await(p.t, "the write lock", func() bool {
+	rig.Await(p.T, "the write lock", func() bool {
 		_, err := db.Exec("BEGIN IMMEDIATE")
 		return err == nil
 	})
-	proc.signal(syscall.SIGSTOP)
-	// SIGSTOP lands in its own time, and the process must not get the lock before.
-	var status syscall.WaitStatus
-	if _, err := syscall.Wait4(proc.cmd.Process.Pid, &status, syscall.WUNTRACED, nil); err != nil {
-		p.t.Fatal(err)
-	}
+	proc.Pause()
 	if _, err := db.Exec("ROLLBACK"); err != nil {
-		p.t.Fatal(err)
+		p.T.Fatal(err)
 	}
 }
 
 func TestFrozenWorkerIsShutOut(t *testing.T) {
 	t.Parallel()
-	p := newProject(t)
-	releaseOld, releaseNew := p.hold("cut"), p.hold("middle")
-	old := p.oneShot("c", "pay:cut pay:middle pay:after", "--json")
-	id := old.runID()
-	p.awaitContact("cut")
-	p.freeze(old)
+	p := rig.NewProject(t)
+	releaseOld, releaseNew := p.Hold("cut"), p.Hold("middle")
+	old := oneShot(p, "c", "pay:cut pay:middle pay:after", "--json")
+	id := runID(old)
+	p.AwaitContact("cut")
+	freeze(p, old)
 
 	// The old worker wakes while the run is still running, so only the epoch tells the two apart.
-	heir := p.start("resume", id)
-	p.awaitContact("middle")
+	heir := p.Start("resume", id)
+	p.AwaitContact("middle")
 	releaseOld()
-	old.signal(syscall.SIGCONT)
-	expectText(t, old.expectExit(1).stderr.String(), "another worker has taken over")
+	old.Signal(syscall.SIGCONT)
+	rig.ExpectText(t, old.ExpectExit(1).Stderr.String(), "another worker has taken over")
 
 	releaseNew()
-	expectText(t, heir.expectExit(0).stdout.String(), unknownOutcome, "pay middle ok", "pay after ok")
-	p.expect(map[string]int{"cut": 1, "middle": 1, "after": 1})
-	p.serve().expectEvents(id, map[string]int{"tool.started": 3, "tool.completed": 2, "tool.failed": 1, "run.completed": 1})
+	rig.ExpectText(t, heir.ExpectExit(0).Stdout.String(), unknownOutcome, "pay middle ok", "pay after ok")
+	p.Expect(map[string]int{"cut": 1, "middle": 1, "after": 1})
+	p.Serve().ExpectEvents(id, map[string]int{"tool.started": 3, "tool.completed": 2, "tool.failed": 1, "run.completed": 1})
 }
 
 func TestFrozenServerLosesItsRunAndGoesOnServing(t *testing.T) {
 	t.Parallel()
-	p := newProject(t)
-	release := p.hold("cut")
-	old := p.serve()
-	id := old.say("c", "pay:cut pay:after")
-	p.awaitContact("cut")
-	p.freeze(old.process)
+	p := rig.NewProject(t)
+	release := p.Hold("cut")
+	old := p.Serve()
+	id := old.Say("c", "pay:cut pay:after")
+	p.AwaitContact("cut")
+	freeze(p, old.Process)
 
-	heir := p.serve()
-	expectText(t, heir.expectRun(id, "completed").Output, unknownOutcome)
-	heir.signal(syscall.SIGTERM)
-	heir.expectExit(0)
+	heir := p.Serve()
+	rig.ExpectText(t, heir.ExpectRun(id, "completed").Output, unknownOutcome)
+	heir.Signal(syscall.SIGTERM)
+	heir.ExpectExit(0)
 	release()
-	old.signal(syscall.SIGCONT)
-	old.expectGoesOn("c")
+	old.Signal(syscall.SIGCONT)
+	old.ExpectGoesOn("c")
 
 	// A drain waits for every worker, so the old one has had its say by then.
-	old.signal(syscall.SIGTERM)
-	old.expectExit(0)
-	p.expect(map[string]int{"cut": 1, "after": 1})
-	p.serve().expectEvents(id, map[string]int{"tool.completed": 1, "tool.failed": 1, "run.completed": 1})
-}
-
-func (s *server) terminate() {
-	s.t.Helper()
-	s.signal(syscall.SIGTERM)
-	await(s.t, "the server to drain", func() bool { return statusOf(s.try("/health", "", nil, nil)) != http.StatusOK })
+	old.Signal(syscall.SIGTERM)
+	old.ExpectExit(0)
+	p.Expect(map[string]int{"cut": 1, "after": 1})
+	p.Serve().ExpectEvents(id, map[string]int{"tool.completed": 1, "tool.failed": 1, "run.completed": 1})
 }
 
 func TestTerminateLetsRunsFinish(t *testing.T) {
 	t.Parallel()
-	p := newProject(t)
-	p.configure("net", "[server]\nshutdown_timeout = '5m'\n[limits]\ndrain_timeout = '5m'")
-	release := p.hold("slow")
-	s := p.serve()
-	r, err := s.trySay("audited", "c", "pay:slow | pay:after", "")
-	s.must(err)
-	behind, err := s.trySay("audited", "c", "pay:behind", "")
-	s.must(err)
-	p.awaitContact("slow")
-	s.terminate()
-	if _, err := s.trySay("clerk", "new", "pay:refused", ""); statusOf(err) != http.StatusServiceUnavailable {
+	p := rig.NewProject(t)
+	p.Configure("net", "[server]\nshutdown_timeout = '5m'\n[limits]\ndrain_timeout = '5m'")
+	release := p.Hold("slow")
+	s := p.Serve()
+	r, err := s.TrySay("audited", "c", "pay:slow | pay:after", "")
+	s.Must(err)
+	behind, err := s.TrySay("audited", "c", "pay:behind", "")
+	s.Must(err)
+	p.AwaitContact("slow")
+	s.Terminate()
+	if _, err := s.TrySay("clerk", "new", "pay:refused", ""); rig.StatusOf(err) != http.StatusServiceUnavailable {
 		t.Errorf("a draining server answered a new run with %v", err)
 	}
 	release()
-	s.expectExit(0)
-	p.expect(map[string]int{"slow": 1, "after": 1, "behind": 0})
-	delivered := len(p.matching(func(c contact) bool { return c.kind == "event" }))
+	s.ExpectExit(0)
+	p.Expect(map[string]int{"slow": 1, "after": 1, "behind": 0})
+	delivered := len(p.Matching(func(c rig.Contact) bool { return c.Kind == "event" }))
 
-	s = p.serve()
-	s.expectRun(behind.ID, "completed")
-	s.expectEvents(r.ID, map[string]int{"run.completed": 1, "run.resumed": 0, "tool.failed": 0})
+	s = p.Serve()
+	s.ExpectRun(behind.ID, "completed")
+	s.ExpectEvents(r.ID, map[string]int{"run.completed": 1, "run.resumed": 0, "tool.failed": 0})
 	// The run behind had only its run.queued by then.
-	if want := len(s.events(r.ID)) + 1; delivered != want {
+	if want := len(s.Events(r.ID)) + 1; delivered != want {
 		t.Errorf("the subscriber had %d of %d events when the server exited", delivered, want)
 	}
-	p.expect(map[string]int{"behind": 1, "refused": 0})
+	p.Expect(map[string]int{"behind": 1, "refused": 0})
 }
 
 func TestTerminateHandsSlowRunsToTheNextStart(t *testing.T) {
 	t.Parallel()
-	p := newProject(t)
-	p.configure("net", "[server]\nshutdown_timeout = '100ms'")
-	s := p.serve()
+	p := rig.NewProject(t)
+	p.Configure("net", "[server]\nshutdown_timeout = '100ms'")
+	s := p.Serve()
 	cases := []struct{ script, held, answer, id string }{
 		{script: "pay:paid pay:after", held: "paid", answer: unknownOutcome},
 		{script: "look:looked", held: "looked", answer: "look looked ok"},
 		{script: "pay:later", held: "pay:later", answer: "pay later ok"},
 	}
 	for i, c := range cases {
-		p.hold(c.held)
-		cases[i].id = s.say(c.held, c.script)
-		p.awaitContact(c.held)
+		p.Hold(c.held)
+		cases[i].id = s.Say(c.held, c.script)
+		p.AwaitContact(c.held)
 	}
-	s.terminate()
-	s.expectExit(0)
+	s.Terminate()
+	s.ExpectExit(0)
 	for _, c := range cases {
 		// Queued, they need not wait for a lease to lapse.
-		expectText(t, p.start("runs", "--status", "queued", "--json").expectExit(0).stdout.String(), c.id)
+		rig.ExpectText(t, p.Start("runs", "--status", "queued", "--json").ExpectExit(0).Stdout.String(), c.id)
 	}
 
-	s = p.serve()
+	s = p.Serve()
 	for _, c := range cases {
-		expectText(t, s.expectRun(c.id, "completed").Output, c.answer)
-		s.expectEvents(c.id, map[string]int{"run.resumed": 1})
+		rig.ExpectText(t, s.ExpectRun(c.id, "completed").Output, c.answer)
+		s.ExpectEvents(c.id, map[string]int{"run.resumed": 1})
 	}
-	p.expect(map[string]int{"paid": 1, "after": 1, "looked": 2, "later": 1})
+	p.Expect(map[string]int{"paid": 1, "after": 1, "looked": 2, "later": 1})
 }
 
 func TestRequestOfADeadCallCannotBeAllowed(t *testing.T) {
@@ -155,17 +139,17 @@ func TestRequestOfADeadCallCannotBeAllowed(t *testing.T) {
 	for name, sig := range map[string]syscall.Signal{"handed over": syscall.SIGTERM, "killed": syscall.SIGKILL} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := newProject(t)
-			p.configure("ask", "[server]\nshutdown_timeout = '100ms'")
-			s := p.serve()
-			s.say("c", "pay:asked")
-			asked := s.awaitApproval()
-			s.signal(sig)
-			await(t, "the run to have no worker", func() bool {
-				runs := p.start("runs", "--json").expectExit(0).stdout.String()
+			p := rig.NewProject(t)
+			p.Configure("ask", "[server]\nshutdown_timeout = '100ms'")
+			s := p.Serve()
+			s.Say("c", "pay:asked")
+			asked := s.AwaitApproval()
+			s.Signal(sig)
+			rig.Await(t, "the run to have no worker", func() bool {
+				runs := p.Start("runs", "--json").ExpectExit(0).Stdout.String()
 				return strings.Contains(runs, `"orphaned":true`) || strings.Contains(runs, `"status":"queued"`)
 			})
-			expectText(t, p.start("approve", asked.ID).expectExit(2).stderr.String(), "cancelled")
+			rig.ExpectText(t, p.Start("approve", asked.ID).ExpectExit(2).Stderr.String(), "cancelled")
 		})
 	}
 }

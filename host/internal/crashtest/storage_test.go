@@ -4,16 +4,18 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"foundry/host/internal/rig"
 )
 
 func TestStorageGrowsInStepWithTurns(t *testing.T) {
 	t.Parallel()
-	p := newProject(t)
-	p.configure("net", "[limits]\nmax_turns = 1000")
-	s := p.serve()
+	p := rig.NewProject(t)
+	p.Configure("net", "[limits]\nmax_turns = 1000")
+	s := p.Serve()
 	used := func() float64 {
 		var report struct{ Store struct{ Bytes float64 } }
-		s.get("/api/inspect", &report)
+		s.Get("/api/inspect", &report)
 		return report.Store.Bytes
 	}
 	// No two turns are alike, so storing records by their hash hides no growth.
@@ -23,11 +25,11 @@ func TestStorageGrowsInStepWithTurns(t *testing.T) {
 			steps[i] = fmt.Sprintf("look:%04d-%04d", turns, i)
 		}
 		before := used()
-		id := s.say(fmt.Sprint(turns), strings.Join(steps, "|"))
+		id := s.Say(fmt.Sprint(turns), strings.Join(steps, "|"))
 		for _, step := range steps {
-			p.awaitContact(strings.TrimPrefix(step, "look:"))
+			p.AwaitContact(strings.TrimPrefix(step, "look:"))
 		}
-		s.expectRun(id, "completed")
+		s.ExpectRun(id, "completed")
 		return used() - before
 	}
 	growth(10) // stores the module

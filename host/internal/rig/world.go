@@ -1,4 +1,4 @@
-package crashtest
+package rig
 
 import (
 	"fmt"
@@ -12,28 +12,28 @@ import (
 	"foundry/host/internal/model/modeltest"
 )
 
-// contact is a request that reached the world. Its kind is a tool's name, "event"
+// Contact is a request that reached the world. Its kind is a tool's name, "event"
 // with a sequence as its key, or "model" with the run's script as its key.
-type contact struct{ kind, key, callID string }
+type Contact struct{ Kind, Key, CallID string }
 
-// world is all that is outside Foundry, and so outlives it: the model, and the
+// World is all that is outside Foundry, and so outlives it: the model, and the
 // server on which the ledger's tools have their effects.
-type world struct {
-	t     testing.TB
-	addr  string
-	model *modeltest.Server
+type World struct {
+	T     testing.TB
+	Addr  string
+	Model *modeltest.Server
 
 	mu       sync.Mutex
-	contacts []contact
+	contacts []Contact
 	holds    map[string]chan struct{}
-	watcher  func(contact)
+	watcher  func(Contact)
 }
 
-func newWorld(t testing.TB) *world {
-	w := &world{t: t, holds: map[string]chan struct{}{}}
+func newWorld(t testing.TB) *World {
+	w := &World{T: t, holds: map[string]chan struct{}{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/{kind}/{key}", func(_ http.ResponseWriter, r *http.Request) {
-		if held := w.note(contact{r.PathValue("kind"), r.PathValue("key"), r.FormValue("call")}); held != nil {
+		if held := w.note(Contact{r.PathValue("kind"), r.PathValue("key"), r.FormValue("call")}); held != nil {
 			select {
 			case <-held:
 			case <-r.Context().Done():
@@ -42,7 +42,7 @@ func newWorld(t testing.TB) *world {
 	})
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
-	w.addr, w.model = server.Listener.Addr().String(), modeltest.Func(t, w.reply)
+	w.Addr, w.Model = server.Listener.Addr().String(), modeltest.Func(t, w.reply)
 	return w
 }
 
@@ -50,7 +50,7 @@ func newWorld(t testing.TB) *world {
 // A bar ends a turn, and each word is a tool with its key. The answer is the
 // results, a line to each. It depends on the request alone, so asking twice is harmless.
 // The word "clerk:pay:a,pay:b" gives that subagent the script "pay:a pay:b".
-func (w *world) reply(req modeltest.Request) modeltest.Turn {
+func (w *World) reply(req modeltest.Request) modeltest.Turn {
 	var (
 		script  string
 		results []string
@@ -67,8 +67,8 @@ func (w *world) reply(req modeltest.Request) modeltest.Turn {
 		}
 	}
 	turns := strings.Split(script, "|")
-	if held := w.note(contact{kind: "model", key: script}); held != nil {
-		return modeltest.Turn{Text: halfSaid, Hang: true}
+	if held := w.note(Contact{Kind: "model", Key: script}); held != nil {
+		return modeltest.Turn{Text: HalfSaid, Hang: true}
 	}
 	if turn >= len(turns) {
 		return modeltest.Turn{Text: strings.Join(results, "\n")}
@@ -85,15 +85,15 @@ func (w *world) reply(req modeltest.Request) modeltest.Turn {
 	return reply
 }
 
-// halfSaid is what the model streams of a reply that is held.
-const halfSaid = "Let me see, "
+// HalfSaid is what the model streams of a reply that is held.
+const HalfSaid = "Let me see, "
 
 // note records a contact, and returns the hold on it, if there is one.
-func (w *world) note(c contact) <-chan struct{} {
+func (w *World) note(c Contact) <-chan struct{} {
 	w.mu.Lock()
 	w.contacts = append(w.contacts, c)
-	held, watcher := w.holds[c.key], w.watcher
-	delete(w.holds, c.key)
+	held, watcher := w.holds[c.Key], w.watcher
+	delete(w.holds, c.Key)
 	w.mu.Unlock()
 	if watcher != nil {
 		watcher(c)
@@ -101,9 +101,9 @@ func (w *world) note(c contact) <-chan struct{} {
 	return held
 }
 
-// hold leaves the next contact with this key unanswered, until its client goes or
+// Hold leaves the next contact with this key unanswered, until its client goes or
 // it is released. A reply of the model cannot be released.
-func (w *world) hold(key string) (release func()) {
+func (w *World) Hold(key string) (release func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	held := make(chan struct{})
@@ -111,34 +111,37 @@ func (w *world) hold(key string) (release func()) {
 	return func() { close(held) }
 }
 
-// watch has f called for each contact before it is answered.
-func (w *world) watch(f func(contact)) {
+// Watch has f called for each contact before it is answered.
+func (w *World) Watch(f func(Contact)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.watcher = f
 }
 
-func (w *world) matching(match func(contact) bool) []contact {
+// Matching returns the contacts so far that match.
+func (w *World) Matching(match func(Contact) bool) []Contact {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(w.contacts), func(c contact) bool { return !match(c) })
+	return slices.DeleteFunc(slices.Clone(w.contacts), func(c Contact) bool { return !match(c) })
 }
 
-func (w *world) seen(key string) []contact {
-	return w.matching(func(c contact) bool { return c.key == key })
+// Seen returns the contacts so far with a key.
+func (w *World) Seen(key string) []Contact {
+	return w.Matching(func(c Contact) bool { return c.Key == key })
 }
 
-func (w *world) awaitContact(key string) {
-	w.t.Helper()
-	await(w.t, "a request for "+key, func() bool { return len(w.seen(key)) > 0 })
+// AwaitContact waits for a contact with a key.
+func (w *World) AwaitContact(key string) {
+	w.T.Helper()
+	Await(w.T, "a request for "+key, func() bool { return len(w.Seen(key)) > 0 })
 }
 
-// expect checks how many contacts there have been with each key.
-func (w *world) expect(counts map[string]int) {
-	w.t.Helper()
+// Expect checks how many contacts there have been with each key.
+func (w *World) Expect(counts map[string]int) {
+	w.T.Helper()
 	for key, want := range counts {
-		if got := len(w.seen(key)); got != want {
-			w.t.Errorf("%d requests for %q, want %d", got, key, want)
+		if got := len(w.Seen(key)); got != want {
+			w.T.Errorf("%d requests for %q, want %d", got, key, want)
 		}
 	}
 }
