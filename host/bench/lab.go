@@ -1,0 +1,147 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// lab is what the measures share: the model server, the built programs and a scratch folder.
+type lab struct {
+	options
+	model *model
+	// root is the repository, and scratch a folder in dir that is removed at the end.
+	root, scratch string
+	// built has the outcome of each build so far, by name.
+	built map[string]error
+}
+
+func openLab(ctx context.Context, opts options) (*lab, error) {
+	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "foundry").Output()
+	if err != nil {
+		return nil, fmt.Errorf("cannot find Foundry's sources: %w; run this in the repository, with go on PATH", err)
+	}
+	l := &lab{options: opts, root: string(bytes.TrimSpace(root)), built: map[string]error{}}
+	for _, dir := range []*string{&l.dir, &l.profile} {
+		if *dir == "" {
+			continue
+		}
+		if *dir, err = filepath.Abs(*dir); err != nil {
+			return nil, err
+		}
+		if err := os.MkdirAll(*dir, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	if l.scratch, err = os.MkdirTemp(l.dir, "scratch"); err != nil {
+		return nil, err
+	}
+	l.model, err = startModel()
+	return l, err
+}
+
+func (l *lab) close() {
+	l.model.server.Close()
+	os.RemoveAll(l.scratch)
+}
+
+// source returns a path in host/bench, and program that of something built.
+func (l *lab) source(path string) string  { return filepath.Join(l.root, "host", "bench", path) }
+func (l *lab) program(name string) string { return filepath.Join(l.dir, name) }
+
+// foreign are the prefixes of variables that could send a contender's requests, traces
+// or journal elsewhere.
+var foreign = []string{"FOUNDRY_", "OTEL_", "OPENAI_", "LANGCHAIN_", "LANGSMITH_"}
+
+func (l *lab) command(ctx context.Context, dir, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir = dir
+	cmd.Env = append(slices.DeleteFunc(cmd.Environ(), func(variable string) bool {
+		return slices.ContainsFunc(foreign, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+	}), "FOUNDRY_CACHE="+l.program("cache"), "FOUNDRY_TOKEN="+token, "BENCH_MODEL="+l.model.url)
+	return cmd
+}
+
+func execute(cmd *exec.Cmd) error {
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, bytes.TrimSpace(output))
+	}
+	return nil
+}
+
+// need builds each of these programs, once.
+func (l *lab) need(ctx context.Context, names ...string) error {
+	for _, name := range names {
+		err, tried := l.built[name]
+		if !tried && !l.noBuild {
+			l.log("building %s", name)
+			err = l.build(ctx, name)
+			l.built[name] = err
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *lab) build(ctx context.Context, name string) error {
+	switch name {
+	case "foundry":
+		return l.buildFoundry(ctx)
+	case "adder.wasm":
+		return l.buildPlugin(ctx, name, "plugin")
+	default:
+		return execute(l.goBuild(ctx, name, l.source("peers/"+name)))
+	}
+}
+
+func (l *lab) goBuild(ctx context.Context, name, dir string, flags ...string) *exec.Cmd {
+	return l.command(ctx, dir, "go", append([]string{"build", "-buildvcs=false", "-o", l.program(name)}, flags...)...)
+}
+
+// buildPlugin builds as an author does, and leaves the compiled code in the cache.
+func (l *lab) buildPlugin(ctx context.Context, name, source string) error {
+	if err := l.need(ctx, "foundry"); err != nil {
+		return err
+	}
+	if err := execute(l.command(ctx, l.scratch, l.program("foundry"), "build", l.source(source), "-o", l.program(name))); err != nil {
+		return err
+	}
+	return execute(l.command(ctx, l.scratch, l.program("foundry"), "inspect", l.program(name)))
+}
+
+// buildFoundry builds the real binary. For a profile, an overlay adds a file that
+// starts one, and has main end it on the way out.
+func (l *lab) buildFoundry(ctx context.Context) error {
+	dir := filepath.Join(l.root, "host", "cmd", "foundry")
+	if l.profile == "" {
+		return execute(l.goBuild(ctx, "foundry", dir))
+	}
+	source, err := os.ReadFile(filepath.Join(dir, "main.go"))
+	if err != nil {
+		return err
+	}
+	patched, overlay := l.program("main.go.overlay"), l.program("overlay.json")
+	if err := os.WriteFile(patched, bytes.ReplaceAll(source, []byte("os.Exit("), []byte("exitProfiled(")), 0o600); err != nil {
+		return err
+	}
+	replace, err := json.Marshal(map[string]map[string]string{"Replace": {
+		filepath.Join(dir, "main.go"): patched, filepath.Join(dir, "profiled.go"): l.source("testdata/profiled.go"),
+	}})
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(overlay, replace, 0o600); err != nil {
+		return err
+	}
+	return execute(l.goBuild(ctx, "foundry", dir, "-overlay", overlay))
+}
+
+func (l *lab) log(format string, args ...any) { fmt.Fprintf(l.progress, format+"\n", args...) }
