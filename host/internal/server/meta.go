@@ -15,11 +15,6 @@ import (
 	"foundry/sdk/api"
 )
 
-// Liveness is the answer of /health.
-type Liveness struct {
-	Status string `json:"status" enum:"ok"`
-}
-
 // Inspection is what the server is made of, with no secret's value.
 type Inspection struct {
 	Version     string           `json:"version"`
@@ -32,7 +27,7 @@ type Inspection struct {
 }
 
 func (s *Server) metaRoutes() {
-	handle(s, route{pattern: "GET /health", id: "health", summary: "Say whether the server can take work", public: true}, s.health)
+	s.healthRoutes()
 	handle(s, route{pattern: "GET /api/inspect", id: "inspect", summary: "Report the effective tools, grants and credentials, and the store's health", role: access.Read}, s.inspect)
 
 	document := sync.OnceValue(s.openAPI)
@@ -42,16 +37,6 @@ func (s *Server) metaRoutes() {
 			writeJSON(w, http.StatusOK, document())
 			return nil
 		})
-}
-
-func (s *Server) health(context.Context, access.Caller, *none) (Liveness, error) {
-	switch {
-	case s.draining.Err() != nil:
-		return Liveness{}, errShuttingDown
-	case s.Store.Failing() != nil:
-		return Liveness{}, fail(http.StatusServiceUnavailable, "the journal cannot be written; /api/inspect says why")
-	}
-	return Liveness{Status: "ok"}, nil
 }
 
 func (s *Server) inspect(ctx context.Context, c access.Caller, _ *none) (report Inspection, err error) {
