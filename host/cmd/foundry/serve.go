@@ -37,28 +37,31 @@ func (c *cli) devCommand() *cobra.Command {
 
 func (c *cli) serverCommand(name, short, long string, dev bool) *cobra.Command {
 	var addr string
+	var log *serverLog
 	cmd := &cobra.Command{
 		Use: name + " [PLUGIN...]", Short: short, Long: long,
 		ValidArgsFunction: c.completePlugins(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c.launch.Plugins = args
-			return c.serve(cmd.Context(), addr, dev)
+			return log.during(c, func() error { return c.serve(cmd.Context(), addr, dev, log) })
 		},
 	}
 	cmd.Flags().StringVar(&addr, "addr", "", "listen at `HOST:PORT` (default "+config.DefaultAddr+")")
 	cmd.Flags().StringVar(&c.launch.Model, "model", "", "use the model `PROVIDER/NAME`, or a key under [models]")
+	log = logFlags(cmd)
 	c.grantFlags(cmd)
 	c.agentFlags(cmd)
 	return cmd
 }
 
-func (c *cli) serve(ctx context.Context, addr string, dev bool) error {
+func (c *cli) serve(ctx context.Context, addr string, dev bool, log *serverLog) error {
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	project, err := c.project(c.launch)
 	if err != nil {
 		return err
 	}
+	log.scrub = project.Scrubbing()
 	bind, err := checkAddress(project, addr)
 	if err != nil {
 		return err
@@ -82,7 +85,7 @@ func (c *cli) serve(ctx context.Context, addr string, dev bool) error {
 	}
 	opts := server.Options{
 		RootToken: project.Getenv("FOUNDRY_TOKEN"), Remote: !bind.IP.IsLoopback(),
-		Version: app.Version(), Log: slog.New(slog.NewTextHandler(c.stderr, nil)),
+		Version: app.Version(), Log: log.Logger,
 	}
 	if err := c.announce(project, listener.Addr(), &opts, dev); err != nil {
 		return err

@@ -54,7 +54,7 @@ var dummyKeys = []string{"lm-studio", "not-needed", "no-key-required", "sk-no-ke
 // newScrubber covers every secret and key, and is nil when there is none.
 func (p *Project) newScrubber() *grant.Scrubber {
 	values := map[string]string{}
-	for _, name := range append(p.keyVariables(), "FOUNDRY_TOKEN") {
+	for _, name := range append(p.keyVariables(), "FOUNDRY_TOKEN", "FOUNDRY_DATABASE_URL") {
 		if value := strings.TrimSpace(p.Getenv(name)); !slices.Contains(dummyKeys, strings.ToLower(value)) {
 			values[name] = value
 		}

@@ -112,7 +112,7 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request, c access.Caller) e
 	switch {
 	case body.Stream && err != nil:
 		if _, gone := errors.AsType[net.Error](err); !gone {
-			_ = reply.out.frame("data: %s\n\n", event.Marshal(s.classify(err)))
+			_ = reply.out.frame("data: %s\n\n", event.Marshal(s.classify(r.Context(), err)))
 		}
 	case body.Stream:
 		reply.endStream(body.StreamOptions.IncludeUsage)

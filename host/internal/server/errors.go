@@ -58,7 +58,7 @@ func cursorError(err error) error {
 }
 
 // classify gives any error its status.
-func (s *Server) classify(err error) *Failure {
+func (s *Server) classify(ctx context.Context, err error) *Failure {
 	if f, ok := errors.AsType[*Failure](err); ok {
 		return f
 	}
@@ -80,7 +80,7 @@ func (s *Server) classify(err error) *Failure {
 	case errors.Is(err, context.Canceled):
 		return fail(http.StatusServiceUnavailable, "the request was cut short")
 	}
-	s.opts.Log.Error("a request failed", "error", err)
+	s.log(ctx).Error("a request failed", "error", err)
 	if errors.Is(err, store.ErrFull) {
 		return fail(http.StatusInsufficientStorage, "the journal cannot be written, since %v; nothing was changed", store.ErrFull)
 	}
@@ -97,8 +97,8 @@ func (f *Failure) setHeaders(set func(name, value string)) {
 	}
 }
 
-func (s *Server) writeError(w http.ResponseWriter, err error) {
-	f := s.classify(err)
+func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
+	f := s.classify(r.Context(), err)
 	f.setHeaders(w.Header().Set)
 	writeJSON(w, f.status, f)
 }

@@ -95,7 +95,7 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request, c access.Caller)
 	defer s.streams.Done()
 	out := startSSE(w)
 	if err := s.stream(r.Context(), c, q, out, nil); errors.Is(err, event.ErrGone) || errors.Is(err, access.ErrUnknownToken) {
-		_ = out.frame("event: error\ndata: %s\n\n", event.Marshal(s.classify(err)))
+		_ = out.frame("event: error\ndata: %s\n\n", event.Marshal(s.classify(r.Context(), err)))
 	}
 	return nil
 }

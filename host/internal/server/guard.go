@@ -66,7 +66,7 @@ func (s *Server) checkOrigin(w http.ResponseWriter, r *http.Request) (preflight 
 	}
 	header := w.Header()
 	header.Set("Access-Control-Allow-Origin", origin)
-	header.Set("Access-Control-Expose-Headers", "Retry-After, X-Conversation-Id, X-Run-Id")
+	header.Set("Access-Control-Expose-Headers", "Retry-After, X-Conversation-Id, X-Run-Id, X-Request-Id")
 	if r.Method != http.MethodOptions {
 		return false, nil
 	}

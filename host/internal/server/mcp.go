@@ -111,7 +111,8 @@ func (s *Server) mcpTools(ctx context.Context, c access.Caller) ([]mcp.Tool, err
 			continue
 		}
 		tools = append(tools, app.AgentTool(id, agent.Definition.Description, func(ctx context.Context, req run.Request) (string, error) {
-			return s.started(s.start(ctx, c, Target{InstanceID: id}, req))
+			r, err := s.start(ctx, c, Target{InstanceID: id}, req)
+			return s.started(ctx, r, err)
 		}))
 	}
 	if c.Can(access.Admin) {
@@ -138,7 +139,8 @@ func (s *Server) pluginTools(others []mcp.Tool) ([]mcp.Tool, error) {
 				return "", errShuttingDown
 			}
 			req.MaxQueued = cmp.Or(s.Config.Server.MaxQueued, 1000)
-			return s.started(s.Submit(ctx, agent, req))
+			r, err := s.Submit(ctx, agent, req)
+			return s.started(ctx, r, err)
 		})
 		tools, plugins = append(tools, own...), append(plugins, slices.Repeat([]string{pl.Name}, len(own))...)
 	}
@@ -154,9 +156,9 @@ func (s *Server) pluginTools(others []mcp.Tool) ([]mcp.Tool, error) {
 	return tools, nil
 }
 
-func (s *Server) started(r run.Run, err error) (runID string, _ error) {
+func (s *Server) started(ctx context.Context, r run.Run, err error) (runID string, _ error) {
 	if err != nil {
-		return "", s.classify(err)
+		return "", s.classify(ctx, err)
 	}
 	return r.ID, nil
 }
@@ -183,7 +185,7 @@ func (m mcpRuns) Await(ctx context.Context, runID, knownApproval string) (outcom
 	case ctx.Err() != nil:
 		err = context.Canceled
 	}
-	return mcp.Outcome{}, s.classify(err)
+	return mcp.Outcome{}, s.classify(ctx, err)
 }
 
 // Abandon takes hanging up for the stop button, unless it is the server that hangs up.

@@ -120,7 +120,7 @@ func handle[In, Out any](s *Server, rt route, f func(context.Context, access.Cal
 	huma.Register(s.api, rt.operation(), func(ctx context.Context, in *In) (*response[Out], error) {
 		out, err := f(ctx, callerOf(ctx), in)
 		if err != nil {
-			return nil, s.classify(err)
+			return nil, s.classify(ctx, err)
 		}
 		return &response[Out]{out}, nil
 	})
@@ -131,7 +131,7 @@ func handleEmpty[In any](s *Server, rt route, f func(context.Context, access.Cal
 	s.routes[rt.pattern] = rt
 	huma.Register(s.api, rt.operation(), func(ctx context.Context, in *In) (*none, error) {
 		if err := f(ctx, callerOf(ctx), in); err != nil {
-			return nil, s.classify(err)
+			return nil, s.classify(ctx, err)
 		}
 		return nil, nil
 	})
@@ -151,7 +151,7 @@ func (s *Server) handleRaw(rt route, doc rawDoc, f func(http.ResponseWriter, *ht
 	s.routes[rt.pattern] = rt
 	s.mux.HandleFunc(rt.pattern, func(w http.ResponseWriter, r *http.Request) {
 		if err := f(w, r, callerOf(r.Context())); err != nil {
-			s.writeError(w, err)
+			s.writeError(w, r, err)
 		}
 	})
 	op := rt.operation()

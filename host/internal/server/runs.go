@@ -160,7 +160,11 @@ func (s *Server) start(ctx context.Context, c access.Caller, t Target, req run.R
 	if req.Owner = owner; c.Owner != "" {
 		req.Setup.Context = c.Context
 	}
-	return s.Start(ctx, instance, req)
+	r, err := s.Start(ctx, instance, req)
+	if err == nil {
+		s.log(ctx).Info("run accepted", "run", r.ID, "conversation", r.ConversationID, "agent", r.Agent)
+	}
+	return r, err
 }
 
 func (s *Server) startRun(ctx context.Context, c access.Caller, in *startInput) (r run.Run, err error) {

@@ -97,18 +97,20 @@ func (s *Server) EndStreams() {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	x, r := beginExchange(w, r)
+	defer s.logExchange(x, r)
 	header := w.Header()
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cache-Control", "no-store")
 	header.Set("Referrer-Policy", "no-referrer")
 	header.Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
-	if err := s.serve(w, r); err != nil {
-		s.writeError(w, err)
+	if err := s.serve(x, r); err != nil {
+		s.writeError(x, r, err)
 	}
 }
 
 // serve checks a request from the outside in, and reads its body only once its caller is known.
-func (s *Server) serve(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) serve(w *exchange, r *http.Request) error {
 	s.noteAddress(r)
 	if err := s.checkHost(r); err != nil {
 		return err
@@ -139,7 +141,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return err
 		}
-		if !known {
+		if w.caller = caller.Name; !known {
 			return s.noRoute(w, r)
 		}
 		if err := rt.permit(caller); err != nil {
@@ -164,7 +166,7 @@ func isAPI(path string) bool {
 // stripBasePath also lets a bare /health through, for a probe that goes round the proxy.
 func (s *Server) stripBasePath(r *http.Request) (*http.Request, error) {
 	base := s.Config.Server.BasePath
-	if base == "" || r.URL.Path == "/health" {
+	if base == "" || r.URL.Path == "/health" || r.URL.Path == "/health/live" {
 		return r, nil
 	}
 	rest, ok := strings.CutPrefix(r.URL.Path+"/", base+"/")

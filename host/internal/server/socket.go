@@ -30,14 +30,14 @@ func (s socketSink) ping() error {
 // socket upgrades a request, and closes the connection with a code for how serve ended.
 func (s *Server) socket(w http.ResponseWriter, r *http.Request, serve func(context.Context, eventSink) error) {
 	if !s.enterStream() {
-		s.writeError(w, errShuttingDown)
+		s.writeError(w, r, errShuttingDown)
 		return
 	}
 	defer s.streams.Done()
 	upgrader := websocket.Upgrader{
 		CheckOrigin: func(*http.Request) bool { return true }, // checkOrigin has
 		Error: func(w http.ResponseWriter, _ *http.Request, status int, reason error) {
-			s.writeError(w, fail(status, "%v", reason))
+			s.writeError(w, r, fail(status, "%v", reason))
 		},
 	}
 	conn, err := upgrader.Upgrade(w, r, nil)
@@ -64,7 +64,7 @@ func (s *Server) socket(w http.ResponseWriter, r *http.Request, serve func(conte
 	err = serve(ctx, socketSink{conn})
 	code, reason := websocket.CloseGoingAway, ""
 	if _, gone := errors.AsType[net.Error](err); !gone && ctx.Err() == nil && !errors.Is(err, errShuttingDown) {
-		failure := s.classify(err)
+		failure := s.classify(ctx, err)
 		code, reason = closeCodeBase+failure.status, failure.Detail.Code
 	}
 	_ = conn.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(code, reason), time.Now().Add(time.Second))

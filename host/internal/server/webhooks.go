@@ -91,7 +91,7 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request) (Received, erro
 	if s.draining.Err() != nil {
 		return Received{}, errShuttingDown
 	}
-	started, err := hook.Receive(r.Context(), r.Header, body, s.opts.Log)
+	started, err := hook.Receive(r.Context(), r.Header, body, s.log(r.Context()))
 	return Received{RunID: started.ID, Ignored: started.ID == ""}, err
 }
 
