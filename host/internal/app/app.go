@@ -198,5 +198,6 @@ func (a *App) Decide(ctx context.Context, id string, d run.Decision) (run.Approv
 		return run.Approval{}, run.Invalidf("the reason is longer than %d KiB", maxReasonBytes>>10)
 	}
 	d.Reason = a.scrubber.String(d.Reason)
+	defer a.Engine.Nudge()
 	return a.Store.Decide(ctx, id, d)
 }

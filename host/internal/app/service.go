@@ -127,7 +127,10 @@ func (s *Service) Work(ctx context.Context, log *slog.Logger) {
 	upkeep.Go(func() { s.callOwedHooks(ctx, log) })
 	upkeep.Go(func() { s.automate(ctx, log) })
 	server := s.Config.Server
-	s.Engine.Serve(ctx, run.Pool{Concurrency: cmp.Or(server.Concurrency, 64), Grace: cmp.Or(server.ShutdownTimeout, 20*time.Second), Log: log})
+	s.Engine.Serve(ctx, run.Pool{
+		Dispatcher: s.Engine.Local(cmp.Or(server.Concurrency, 64), log),
+		Grace:      cmp.Or(server.ShutdownTimeout, 20*time.Second), Log: log, Level: slog.LevelDebug,
+	})
 	upkeep.Wait()
 	s.Drain(context.WithoutCancel(ctx))
 }

@@ -54,6 +54,8 @@ type Engine struct {
 	catalog Catalog
 	limits  Limits
 	redact  Redactor
+	// nudged holds a token once this process has made a run claimable.
+	nudged chan struct{}
 
 	mu       sync.Mutex
 	workers  map[string]context.CancelCauseFunc
@@ -71,7 +73,7 @@ func NewEngine(store Store, catalog Catalog, limits Limits, redact Redactor) *En
 	limits.MaxResultBytes = cmp.Or(limits.MaxResultBytes, 100<<10)
 	limits.ContextTimeout = cmp.Or(limits.ContextTimeout, 5*time.Second)
 	return &Engine{
-		store: store, catalog: catalog, limits: limits, redact: redact,
+		store: store, catalog: catalog, limits: limits, redact: redact, nudged: make(chan struct{}, 1),
 		workers: map[string]context.CancelCauseFunc{}, couriers: map[string]*courier{}, unsaved: map[string]error{},
 	}
 }
@@ -147,6 +149,9 @@ func (e *Engine) Submit(ctx context.Context, agent *Agent, req Request) (Run, er
 		return Run{}, err
 	}
 	e.Subscribe(agent)
+	if req.parent == nil {
+		e.Nudge()
+	}
 	if req.SteeredFrom != "" {
 		err = e.enforceStop(ctx, req.SteeredFrom)
 	}
@@ -186,11 +191,18 @@ var (
 // An error means that the run could not be claimed, or its outcome not stored;
 // a run that fails is no error.
 func (e *Engine) Execute(ctx context.Context, id string, approver Approver) error {
-	claim, err := e.store.Claim(context.WithoutCancel(ctx), id)
+	claim, err := e.claim(ctx, id)
 	if err != nil {
 		return err
 	}
 	return e.work(ctx, claim, tree{approver: approver, asking: new(sync.Mutex)}, giveUp)
+}
+
+func (e *Engine) claim(ctx context.Context, id string) (Claim, error) {
+	asked := time.Now()
+	claim, err := e.store.Claim(context.WithoutCancel(ctx), id)
+	claim.waited = time.Since(asked)
+	return claim, err
 }
 
 // giveUp is the persistence of a worker that someone waits for.
@@ -204,14 +216,22 @@ func (e *Engine) Cancel(ctx context.Context, id string) error {
 	return e.enforceStop(ctx, id)
 }
 
-// enforceStop ends a run that is marked to stop, unless its worker is in another
-// process: that one sees the mark at its next commit.
-func (e *Engine) enforceStop(ctx context.Context, id string) error {
+// Interrupt stops the worker of a run that is marked to stop, and reports whether this process has it.
+func (e *Engine) Interrupt(id string) bool {
 	e.mu.Lock()
 	stop, local := e.workers[id]
 	e.mu.Unlock()
 	if local {
 		stop(errStopped)
+	}
+	return local
+}
+
+// enforceStop ends a run that is marked to stop, unless its worker is in another
+// process: that one is told by its store, or else sees the mark at its next commit.
+func (e *Engine) enforceStop(ctx context.Context, id string) error {
+	defer e.Nudge() // for the run behind it, or above it
+	if e.Interrupt(id) {
 		return nil
 	}
 	if err := e.Execute(ctx, id, nil); !errors.Is(err, ErrNotClaimable) && !errors.Is(err, ErrLeaseLost) {

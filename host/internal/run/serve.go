@@ -4,93 +4,143 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 )
 
-// sweepInterval is how often a server looks for lapsed leases and expired
-// approvals, which no commit announces.
+// sweepInterval is how often a server looks for what it is not told of: expired
+// approvals, lapsed leases, and the runs that another process has queued.
 const sweepInterval = 250 * time.Millisecond
+
+// Take claims a run, or returns [ErrNotClaimable]. The caller must then call work,
+// which returns once the run is over, waits or is another's.
+type Take func(id string) (work func(), err error)
+
+// Dispatcher finds a server its runs, and bounds how many it has at once.
+type Dispatcher interface {
+	// Dispatch takes runs until the context ends, and returns once their work has.
+	Dispatch(ctx context.Context, take Take)
+}
 
 // Pool says how a server works through the queue.
 type Pool struct {
-	// Concurrency bounds the runs that have a worker at once.
-	Concurrency int
+	Dispatcher Dispatcher
 	// Grace is how long runs may go on once the server is told to stop. Those that
 	// are still going are then queued again, for the next server.
 	Grace time.Duration
 	Log   *slog.Logger
+	// Level is that of the lines which say that a run is taken and released.
+	Level slog.Level
 }
 
 // Serve works on queued and orphaned runs until the context ends, and then drains.
 func (e *Engine) Serve(ctx context.Context, pool Pool) {
 	runs, handOver := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer handOver(nil)
-	var workers sync.WaitGroup
-	slots := make(chan struct{}, pool.Concurrency)
-	freed := make(chan struct{}, 1)
-	sweep := time.NewTicker(sweepInterval)
-	defer sweep.Stop()
-
-	for ctx.Err() == nil {
-		wake := e.store.Changed()
-		claims, err := e.claimSome(ctx, cap(slots)-len(slots))
-		if err != nil && ctx.Err() == nil {
-			pool.Log.Error("cannot take up runs", "error", err)
-			pause(ctx, time.Second)
-		}
-		for _, claim := range claims {
-			slots <- struct{}{}
-			workers.Go(func() {
-				persist := func() bool { return pause(ctx, sweepInterval) }
-				if err := e.work(runs, claim, tree{}, persist); err != nil && !errors.Is(err, ErrLeaseLost) {
-					pool.Log.Error("cannot store how a run ended", "run", claim.Run.ID, "error", err)
-				}
-				<-slots
-				select {
-				case freed <- struct{}{}:
-				default:
-				}
-			})
-		}
-		select {
-		case <-wake:
-		case <-freed:
-		case <-ctx.Done():
-		case <-sweep.C:
+	var upkeep sync.WaitGroup
+	defer upkeep.Wait()
+	served, end := context.WithCancel(runs)
+	defer end()
+	upkeep.Go(func() {
+		for pause(ctx, sweepInterval) {
 			if err := e.store.ExpireApprovals(ctx); err != nil && ctx.Err() == nil {
 				pool.Log.Error("cannot expire approvals", "error", err)
 			}
 		}
-	}
-	defer time.AfterFunc(pool.Grace, func() { handOver(errHandOver) }).Stop()
-	workers.Wait()
+		if pause(served, pool.Grace) {
+			handOver(errHandOver)
+		}
+	})
+	pool.Dispatcher.Dispatch(ctx, func(id string) (func(), error) {
+		if e.has(id) {
+			return nil, ErrNotClaimable
+		}
+		claim, err := e.claim(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		return func() { e.serveClaim(runs, claim, pool, func() bool { return pause(ctx, sweepInterval) }) }, nil
+	})
 }
 
-// claimSome claims up to n runs, side by side so that they share a commit.
-func (e *Engine) claimSome(ctx context.Context, n int) ([]Claim, error) {
-	if n == 0 {
-		return nil, nil
+func (e *Engine) serveClaim(ctx context.Context, claim Claim, pool Pool, persist func() bool) {
+	attrs := []any{"run", claim.Run.ID, "conversation", claim.Run.ConversationID, "epoch", claim.Lease.Epoch}
+	pool.Log.Log(ctx, pool.Level, "run taken", attrs...)
+	switch err := e.work(ctx, claim, tree{}, persist); {
+	case err == nil:
+		pool.Log.Log(ctx, pool.Level, "run released", attrs...)
+	case errors.Is(err, ErrLeaseLost):
+		pool.Log.Log(ctx, pool.Level, "run released", append(attrs, "error", err)...)
+	default:
+		pool.Log.Error("cannot store how a run ended", append(attrs, "error", err)...)
 	}
-	ids, err := e.store.Claimable(ctx, n)
-	var (
-		claims []Claim
-		mu     sync.Mutex
-		wg     sync.WaitGroup
-	)
-	for _, id := range slices.DeleteFunc(ids, e.has) {
-		wg.Go(func() {
-			claim, claimErr := e.store.Claim(context.WithoutCancel(ctx), id)
-			mu.Lock()
-			defer mu.Unlock()
-			if claimErr == nil {
-				claims = append(claims, claim)
-			} else if !errors.Is(claimErr, ErrNotClaimable) {
-				err = claimErr
+}
+
+// Nudge tells the [Engine.Local] dispatcher that a run may have become claimable.
+func (e *Engine) Nudge() {
+	select {
+	case e.nudged <- struct{}{}:
+	default:
+	}
+}
+
+// Local returns the dispatcher that needs nothing but the store. It looks there when
+// it is nudged, when a run is released, and at each sweep.
+func (e *Engine) Local(concurrency int, log *slog.Logger) Dispatcher {
+	return local{e, make(chan struct{}, concurrency), log}
+}
+
+type local struct {
+	*Engine
+	slots chan struct{}
+	log   *slog.Logger
+}
+
+func (l local) Dispatch(ctx context.Context, take Take) {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	sweep := time.NewTicker(sweepInterval)
+	defer sweep.Stop()
+	for ctx.Err() == nil {
+		if err := l.fill(ctx, take, &workers); err != nil && ctx.Err() == nil {
+			l.log.Error("cannot take up runs", "error", err)
+			pause(ctx, time.Second)
+		}
+		select {
+		case <-l.nudged:
+		case <-sweep.C:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// fill claims runs for the free slots, side by side so that they share a commit.
+func (l local) fill(ctx context.Context, take Take, workers *sync.WaitGroup) error {
+	free := cap(l.slots) - len(l.slots)
+	if free == 0 {
+		return nil
+	}
+	ids, err := l.store.Claimable(ctx, free)
+	claimed := make(chan error, len(ids))
+	for _, id := range ids {
+		l.slots <- struct{}{}
+		workers.Go(func() {
+			work, err := take(id)
+			if err != nil {
+				<-l.slots
+				claimed <- err
+				return
 			}
+			claimed <- nil
+			work()
+			<-l.slots
+			l.Nudge()
 		})
 	}
-	wg.Wait()
-	return claims, err
+	for range ids {
+		if claimErr := <-claimed; claimErr != nil && !errors.Is(claimErr, ErrNotClaimable) {
+			err = claimErr
+		}
+	}
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"foundry/host/internal/event"
@@ -34,6 +35,10 @@ type worker struct {
 	// staged commits with the next message, so that no event tells of a message
 	// that a crash then loses.
 	staged []event.Draft
+	// stop ends the work, with a cause.
+	stop context.CancelCauseFunc
+	// renewed is how long after the claim the last write that succeeded was begun.
+	renewed atomic.Int64
 
 	mu sync.Mutex
 	// broken is the first write that failed. Nothing after it is written, since
@@ -52,13 +57,11 @@ func (e *Engine) work(parent context.Context, claim Claim, t tree, persist func(
 	e.workers[claim.Run.ID] = stop
 	e.mu.Unlock()
 
-	w := &worker{Engine: e, Claim: claim, tree: t, claimed: time.Now(), sessions: map[*Plugin]Session{}, calling: map[*Plugin]int{}}
+	w := &worker{Engine: e, Claim: claim, tree: t, claimed: time.Now(), stop: stop, sessions: map[*Plugin]Session{}, calling: map[*Plugin]int{}}
 	w.durable, w.tree.rootConversation = *w.checkpoint(), cmp.Or(t.rootConversation, claim.Run.ConversationID)
-	w.journal = &journal{
-		redact: e.redact, failed: stop,
-		write: func(ctx context.Context, c *Change) error { return w.write(ctx, c, stop) },
-	}
-	endHeartbeat := every(e.store.LeaseTime()/4, func() { w.beat(claim.Checkpoint.Active, stop) })
+	w.renewed.Store(-int64(claim.waited))
+	w.journal = &journal{redact: e.redact, failed: stop, write: w.write}
+	endHeartbeat := every(e.store.LeaseTime()/4, func() { w.beat(claim.Checkpoint.Active) })
 	answer, err := w.proceed(ctx)
 	err = causeOf(ctx, err)
 	w.witnessEnd(ctx, err)
@@ -101,35 +104,48 @@ func every(interval time.Duration, f func()) (end func()) {
 
 // beat renews the lease. It also stores the time taken, which a crash in a long call
 // or in a subagent would else give back to the budget.
-func (w *worker) beat(before time.Duration, stop context.CancelCauseFunc) {
+func (w *worker) beat(before time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	c := w.durable
 	c.Active = before + time.Since(w.claimed)
-	_ = w.writeLocked(context.Background(), &Change{Checkpoint: &c}, stop) // a failure stops the run
+	_ = w.writeLocked(context.Background(), &Change{Checkpoint: &c}) // a failure stops the run
 }
 
-func (w *worker) write(ctx context.Context, c *Change, stop context.CancelCauseFunc) error {
+func (w *worker) write(ctx context.Context, c *Change) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.writeLocked(ctx, c, stop)
+	return w.writeLocked(ctx, c)
 }
 
-func (w *worker) writeLocked(ctx context.Context, c *Change, stop context.CancelCauseFunc) error {
+func (w *worker) writeLocked(ctx context.Context, c *Change) error {
 	if w.broken != nil {
 		return w.broken
 	}
+	begun := time.Since(w.claimed)
 	asked, err := w.store.Commit(ctx, w.Lease, c)
 	if err != nil {
 		w.broken = err
-		stop(err)
+		w.stop(err)
 		return err
 	}
+	w.renewed.Store(int64(begun))
 	if c.Checkpoint != nil {
 		w.durable = *c.Checkpoint
 	}
 	if asked {
-		stop(errStopped)
+		w.stop(errStopped)
+	}
+	return nil
+}
+
+// fence returns nil only while the lease is sure to hold. A process that was paused may
+// have lost the run since its last write, and must find that out before an effect.
+func (w *worker) fence(ctx context.Context) error {
+	for time.Since(w.claimed)-time.Duration(w.renewed.Load()) > w.store.LeaseTime()*9/10 {
+		if err := cmp.Or(w.write(context.WithoutCancel(ctx), &Change{}), context.Cause(ctx)); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -234,6 +250,9 @@ func (w *worker) checkpoint() *Checkpoint {
 
 // invoke calls a part of a plugin, on the run's own session with it.
 func (w *worker) invoke(ctx context.Context, call api.Call, host *callHost) ([]byte, error) {
+	if err := w.fence(ctx); err != nil {
+		return nil, err
+	}
 	session := w.sessions[host.plugin]
 	if session == nil {
 		session = host.plugin.Open()
@@ -244,7 +263,7 @@ func (w *worker) invoke(ctx context.Context, call api.Call, host *callHost) ([]b
 		Agent: w.Run.Agent, Owner: w.Run.Owner, CallID: host.callID,
 		InstanceContext: w.Setup.InstanceContext, Context: w.Setup.Context,
 	}
-	host.states, host.journal, host.run, host.keeper = w.store, w.journal, call.Run, w.keeper
+	host.states, host.journal, host.run, host.keeper, host.fence = w.store, w.journal, call.Run, w.keeper, w.fence
 	w.calling[host.plugin]++
 	defer func() { w.calling[host.plugin]-- }()
 	output, err := session.Call(ctx, call, host)
