@@ -29,6 +29,8 @@ type callHost struct {
 	toolCall *ToolCall
 	intend   func(effect string) *Checkpoint
 	approve  func(ctx context.Context, request []byte) error
+	// fence is set for a call under a run's lease, and fails once that is lost.
+	fence func(ctx context.Context) error
 	// unrecorded is set for a subscriber, which no replay runs.
 	unrecorded bool
 
@@ -56,9 +58,14 @@ func (h *callHost) Record(kind string, body []byte) string {
 
 func (h *callHost) Intend(ctx context.Context, effect string) error {
 	if checkpoint := h.intent(effect); checkpoint != nil {
-		return h.journal.commit(ctx, Change{Checkpoint: checkpoint})
+		if err := h.journal.commit(ctx, Change{Checkpoint: checkpoint}); err != nil {
+			return err
+		}
 	}
-	return nil
+	if h.fence == nil {
+		return nil
+	}
+	return h.fence(ctx)
 }
 
 func (h *callHost) intent(effect string) *Checkpoint {

@@ -145,6 +145,9 @@ type Claim struct {
 	Stop bool
 	// Failure is set for a run that has been reported as failed, which must not go on.
 	Failure error
+
+	// waited is how long the store took to answer, in which the lease was already running.
+	waited time.Duration
 }
 
 // Errors that a [Store] returns.
