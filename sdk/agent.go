@@ -98,7 +98,7 @@ func (a Agent) addTo(r *registry) {
 		r.Handlers[guest.Route{Kind: api.KindGuidance, Name: a.Name}] = hooks
 	}
 	if a.Assemble != nil {
-		r.Handlers[guest.Route{Kind: api.KindAssemble, Name: a.Name}] = a.assemble
+		handle(r, api.KindAssemble, a.Name, a.assemble)
 	}
 }
 
@@ -118,11 +118,7 @@ func appendNew(names []string, name string) []string {
 	return append(names, name)
 }
 
-func (a Agent) assemble(ctx context.Context, input json.RawMessage) (any, error) {
-	var offered api.Assembly
-	if err := json.Unmarshal(input, &offered); err != nil {
-		return nil, err
-	}
+func (a Agent) assemble(ctx context.Context, offered api.Assembly) (api.Assembly, error) {
 	run := Assembly{
 		Context:          RunOf(ctx).Context,
 		Prompt:           offered.Prompt,
@@ -132,7 +128,7 @@ func (a Agent) assemble(ctx context.Context, input json.RawMessage) (any, error)
 		Guidance:         offered.Guidance,
 	}
 	if err := a.Assemble(ctx, &run); err != nil {
-		return nil, err
+		return api.Assembly{}, err
 	}
 	// A nil list would be sent as null, which could pass for "no change".
 	if offered.Guidance != nil {

@@ -2,10 +2,10 @@ package sdk
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"foundry/sdk/api"
+	"foundry/sdk/internal/codec"
 	"foundry/sdk/internal/guest"
 )
 
@@ -33,15 +33,7 @@ func (s Subscriber) addTo(r *registry) {
 		return
 	}
 	r.Manifest.Subscribers = append(r.Manifest.Subscribers, spec)
-	r.Handlers[guest.Route{Kind: api.KindEvent, Name: s.Name}] = s.handle
-}
-
-func (s Subscriber) handle(ctx context.Context, input json.RawMessage) (any, error) {
-	var event Event
-	if err := json.Unmarshal(input, &event); err != nil {
-		return nil, err
-	}
-	return nil, s.Handle(ctx, event)
+	handle(r, api.KindEvent, s.Name, func(ctx context.Context, event Event) (any, error) { return nil, s.Handle(ctx, event) })
 }
 
 // Emit adds an event to the journal, with data as JSON. The type is lower-case
@@ -50,10 +42,10 @@ func Emit(ctx context.Context, eventType string, data any) error {
 	request := api.HostCall{Op: api.OpEmit, Type: eventType}
 	if data != nil {
 		var err error
-		if request.Data, err = guest.Marshal(data); err != nil {
+		if request.Data, err = codec.Marshal(data); err != nil {
 			return fmt.Errorf("event %q: %w", eventType, err)
 		}
 	}
-	_, err := callHost[struct{}](ctx, request)
+	_, err := guest.Ask[struct{}](ctx, request)
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"foundry/sdk/api"
+	"foundry/sdk/internal/guest"
 )
 
 // Request is an HTTP request for [Fetch].
@@ -49,7 +50,7 @@ func Fetch(ctx context.Context, req Request) (*Response, error) {
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = max(time.Millisecond, time.Until(deadline))
 	}
-	resp, err := callHost[api.HTTPResponse](ctx, api.HostCall{Op: api.OpHTTP, Request: &api.HTTPRequest{
+	resp, err := guest.Ask[api.HTTPResponse](ctx, api.HostCall{Op: api.OpHTTP, Request: &api.HTTPRequest{
 		Method:          req.Method,
 		URL:             req.URL,
 		Headers:         req.Headers,

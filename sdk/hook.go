@@ -2,11 +2,9 @@ package sdk
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"foundry/sdk/api"
-	"foundry/sdk/internal/guest"
 )
 
 // Hook is called by /NAME in a user's message, before the model is asked.
@@ -31,7 +29,7 @@ func (h Hook) addTo(r *registry) {
 	spec := api.Hook{Name: h.Name, Description: h.Description}
 	if r.claim("hook or skill", h.Name, spec, funcID(h.Handle)) {
 		r.Manifest.Hooks = append(r.Manifest.Hooks, spec)
-		r.Handlers[guest.Route{Kind: api.KindHook, Name: h.Name}] = typed(h.Handle)
+		handle(r, api.KindHook, h.Name, h.Handle)
 	}
 }
 
@@ -84,17 +82,6 @@ func (p Policy) addTo(r *registry) {
 	spec := api.Policy{Name: p.Name, Description: p.Description}
 	if r.claim("policy", p.Name, spec, funcID(p.Check)) {
 		r.Manifest.Policies = append(r.Manifest.Policies, spec)
-		r.Handlers[guest.Route{Kind: api.KindPolicy, Name: p.Name}] = typed(p.Check)
-	}
-}
-
-// typed makes a handler of a function over wire types.
-func typed[In, Out any](fn func(context.Context, In) (Out, error)) guest.Handler {
-	return func(ctx context.Context, input json.RawMessage) (any, error) {
-		var in In
-		if err := json.Unmarshal(input, &in); err != nil {
-			return nil, err
-		}
-		return fn(ctx, in)
+		handle(r, api.KindPolicy, p.Name, p.Check)
 	}
 }

@@ -1,11 +1,6 @@
 package sdk
 
-import (
-	"context"
-
-	"foundry/sdk/api"
-	"foundry/sdk/internal/guest"
-)
+import "foundry/sdk/internal/guest"
 
 // The kinds of error that come from the host, for [errors.Is]. The error that
 // is returned has the details, and for a refusal says what to grant.
@@ -19,8 +14,3 @@ var (
 	// ErrInvalid means that the request is malformed.
 	ErrInvalid = guest.ErrInvalid
 )
-
-// callHost makes a host call whose output is a T.
-func callHost[T any](ctx context.Context, request api.HostCall) (T, error) {
-	return guest.Ask[T](ctx, request)
-}

@@ -2,11 +2,9 @@ package sdk
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"foundry/sdk/api"
-	"foundry/sdk/internal/guest"
 )
 
 // ContextProvider supplies fresh text before every model request. The text is
@@ -33,17 +31,13 @@ func (p ContextProvider) addTo(r *registry) {
 		return
 	}
 	r.Manifest.ContextProviders = append(r.Manifest.ContextProviders, spec)
-	r.Handlers[guest.Route{Kind: api.KindContext, Name: p.Name}] = p.provide
+	handle(r, api.KindContext, p.Name, p.provide)
 }
 
-func (p ContextProvider) provide(ctx context.Context, input json.RawMessage) (any, error) {
-	var req ContextRequest
-	if err := json.Unmarshal(input, &req); err != nil {
-		return nil, err
-	}
+func (p ContextProvider) provide(ctx context.Context, req ContextRequest) (api.Result, error) {
 	text, err := p.Provide(ctx, req)
 	if err != nil {
-		return nil, err
+		return api.Result{}, err
 	}
 	if text == "" {
 		return Result{}.wire()

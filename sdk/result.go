@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"foundry/sdk/api"
-	"foundry/sdk/internal/guest"
+	"foundry/sdk/internal/codec"
 )
 
 // Result is a tool's answer in several parts:
@@ -27,7 +27,7 @@ func Text(text string) Content {
 // JSON returns a part that holds v as JSON. If v cannot be encoded, the call
 // that returns the part fails.
 func JSON(v any) Content {
-	data, err := guest.Marshal(v)
+	data, err := codec.Marshal(v)
 	if err != nil {
 		return Content{err: fmt.Errorf("the result cannot be sent as JSON: %w", err)}
 	}

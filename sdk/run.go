@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 
+	"foundry/sdk/internal/codec"
 	"foundry/sdk/internal/guest"
 )
 
@@ -48,7 +49,7 @@ func RunOf(ctx context.Context) Run {
 
 func object(data json.RawMessage) (fields map[string]any) {
 	if len(data) > 0 {
-		_ = guest.Unmarshal(data, &fields) // the host sends only objects
+		_ = codec.UnmarshalExact(data, &fields) // the host sends only objects
 	}
 	return fields
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"foundry/sdk/api"
+	"foundry/sdk/internal/codec"
 	"foundry/sdk/internal/guest"
 )
 
@@ -40,13 +41,13 @@ func RunScript[T any](ctx context.Context, source string, args any) (T, error) {
 	script := api.Script{Source: source}
 	var err error
 	if args != nil {
-		if script.Args, err = guest.Marshal(args); err != nil {
+		if script.Args, err = codec.Marshal(args); err != nil {
 			return none, fmt.Errorf("sdk: the script's args: %w", err)
 		}
 	}
-	data, err := guest.Marshal(script)
+	data, err := codec.Marshal(script)
 	if err != nil {
 		return none, err
 	}
-	return callHost[T](ctx, api.HostCall{Op: api.OpScript, Data: data})
+	return guest.Ask[T](ctx, api.HostCall{Op: api.OpScript, Data: data})
 }

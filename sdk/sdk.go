@@ -13,18 +13,10 @@
 // the standard library, and not net/http; package sdkhttp adds that.
 package sdk
 
-import (
-	"fmt"
-	"reflect"
-	"unsafe"
-
-	"foundry/sdk/internal/guest"
-)
-
 // Part is something that a plugin's manifest lists: an [Agent], [Tool],
 // [ContextProvider], [Subscriber], [Hook], [Skill], [Policy], [Webhook], [Delivery],
-// [Setting] or [Info], or a request for a permission: [Net], [Folder], [Secret] or
-// [Payloads].
+// [Setting], [Info] or [NoSnapshot], or a request for a permission: [Net], [Folder],
+// [Secret], [Payloads], [Browser] or [Sandbox].
 type Part interface {
 	addTo(*registry)
 }
@@ -56,36 +48,8 @@ func (i Info) addTo(r *registry) {
 	r.Manifest.Name, r.Manifest.Version, r.Manifest.Description = i.Name, i.Version, i.Description
 }
 
-var registered = newRegistry(guest.Registered)
+// NoSnapshot has init run anew in each instance. Without it the host may run init once,
+// and start each instance from a copy of the memory that it left, which is faster.
+type NoSnapshot struct{}
 
-// registry fills a plugin, and remembers which part holds each name.
-type registry struct {
-	*guest.Plugin
-	holders   map[[2]string][]any
-	described bool
-}
-
-func newRegistry(plugin *guest.Plugin) *registry {
-	return &registry{Plugin: plugin, holders: map[[2]string][]any{}}
-}
-
-// claim gives a name to the part with this identity, and reports whether that
-// is news. Agents share parts, so the same one may claim its name again.
-func (r *registry) claim(kind, name string, identity ...any) bool {
-	if name == "" {
-		panic(fmt.Sprintf("sdk: every %s needs a name", kind))
-	}
-	key := [2]string{kind, name}
-	holder, taken := r.holders[key]
-	if taken && !reflect.DeepEqual(holder, identity) {
-		panic(fmt.Sprintf("sdk: %s %q is registered twice, with different definitions; rename or remove one", kind, name))
-	}
-	r.holders[key] = identity
-	return !taken
-}
-
-// funcID identifies a function value. Reflection gives only the address of the
-// code, which all closures of one function literal share.
-func funcID[F any](fn F) unsafe.Pointer {
-	return *(*unsafe.Pointer)(unsafe.Pointer(&fn))
-}
+func (NoSnapshot) addTo(r *registry) { r.Manifest.Snapshot = new(false) }

@@ -7,6 +7,7 @@ import (
 	"iter"
 
 	"foundry/sdk/api"
+	"foundry/sdk/internal/codec"
 	"foundry/sdk/internal/guest"
 )
 
@@ -30,11 +31,11 @@ type Entry = api.Entry
 // Get decodes the value of key into v, and returns its version. If there is no
 // such key, the version is 0 and v is left alone. A nil v reads only the version.
 func (s State) Get(ctx context.Context, key string, v any) (version int64, err error) {
-	entry, err := callHost[Entry](ctx, api.HostCall{Op: api.OpStateGet, Scope: api.Scope(s), Key: key})
+	entry, err := guest.Ask[Entry](ctx, api.HostCall{Op: api.OpStateGet, Scope: api.Scope(s), Key: key})
 	if err != nil || entry.Version == 0 || v == nil {
 		return entry.Version, err
 	}
-	if err := guest.Unmarshal(entry.Value, v); err != nil {
+	if err := codec.UnmarshalExact(entry.Value, v); err != nil {
 		return entry.Version, fmt.Errorf("%s state %q: %w", s, key, err)
 	}
 	return entry.Version, nil
@@ -52,17 +53,17 @@ func (s State) CompareAndSet(ctx context.Context, key string, v any, version int
 }
 
 func (s State) set(ctx context.Context, key string, v any, ifVersion *int64) error {
-	value, err := guest.Marshal(v)
+	value, err := codec.Marshal(v)
 	if err != nil {
 		return fmt.Errorf("%s state %q: %w", s, key, err)
 	}
-	_, err = callHost[struct{}](ctx, api.HostCall{Op: api.OpStateSet, Scope: api.Scope(s), Key: key, Value: value, IfVersion: ifVersion})
+	_, err = guest.Ask[struct{}](ctx, api.HostCall{Op: api.OpStateSet, Scope: api.Scope(s), Key: key, Value: value, IfVersion: ifVersion})
 	return err
 }
 
 // Delete removes key, if it exists.
 func (s State) Delete(ctx context.Context, key string) error {
-	_, err := callHost[struct{}](ctx, api.HostCall{Op: api.OpStateDelete, Scope: api.Scope(s), Key: key})
+	_, err := guest.Ask[struct{}](ctx, api.HostCall{Op: api.OpStateDelete, Scope: api.Scope(s), Key: key})
 	return err
 }
 
@@ -72,7 +73,7 @@ func (s State) List(ctx context.Context, prefix string) iter.Seq2[Entry, error] 
 	return func(yield func(Entry, error) bool) {
 		request := api.HostCall{Op: api.OpStateList, Scope: api.Scope(s), Prefix: prefix}
 		for {
-			page, err := callHost[api.EntryPage](ctx, request)
+			page, err := guest.Ask[api.EntryPage](ctx, request)
 			if err != nil {
 				yield(Entry{}, err)
 				return

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"foundry/sdk/api"
+	"foundry/sdk/internal/codec"
 	"foundry/sdk/internal/guest"
 	"foundry/sdk/internal/schema"
 )
@@ -20,6 +21,8 @@ type Tool struct {
 	pin  bool
 	// check answers calls of kind "approval".
 	check func(context.Context, json.RawMessage) (any, error)
+	// warmers prepare the tool's types.
+	warmers []func()
 }
 
 // NewTool makes a tool of a function. The model sees the function's error, and
@@ -45,7 +48,7 @@ func NewTool[In, Out any](name, description string, fn func(context.Context, In)
 	if fn == nil {
 		panic(fmt.Sprintf("sdk: tool %q has no function", name))
 	}
-	return NewRawTool(name, description, inputSchema, func(ctx context.Context, input json.RawMessage) (Result, error) {
+	tool := NewRawTool(name, description, inputSchema, func(ctx context.Context, input json.RawMessage) (Result, error) {
 		in, err := schema.Decode[In](input)
 		if err != nil {
 			return nil, err
@@ -56,6 +59,8 @@ func NewTool[In, Out any](name, description string, fn func(context.Context, In)
 		}
 		return resultOf(out), nil
 	}, opts...)
+	tool.warmers = append(tool.warmers, codec.Prepare[In], codec.Prepare[Out])
+	return tool
 }
 
 // NewRawTool makes a tool from a JSON Schema for an object, which the host
@@ -91,6 +96,7 @@ func (t Tool) addTo(r *registry) {
 		return
 	}
 	r.Manifest.Tools = append(r.Manifest.Tools, t.spec)
+	r.Warmers = append(r.Warmers, t.warmers...)
 	r.Handlers[guest.Route{Kind: api.KindTool, Name: t.spec.Name}] = func(ctx context.Context, input json.RawMessage) (any, error) {
 		if len(input) == 0 || string(input) == "null" {
 			input = json.RawMessage("{}")
@@ -128,6 +134,7 @@ func NeedsApproval() ToolOption { return func(t *Tool) { t.spec.NeedsApproval = 
 func NeedsApprovalIf[In any](needed func(context.Context, In) bool) ToolOption {
 	return func(t *Tool) {
 		t.spec.ApprovalCheck = true
+		t.warmers = append(t.warmers, codec.Prepare[In], codec.Prepare[api.ApprovalNeed])
 		t.check = func(ctx context.Context, input json.RawMessage) (any, error) {
 			in, err := schema.Decode[In](input)
 			if err != nil {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"foundry/sdk/api"
-	"foundry/sdk/internal/guest"
 )
 
 // Webhook turns a request from outside into a message to an agent. The host calls it for
@@ -31,7 +30,7 @@ func (w Webhook) addTo(r *registry) {
 	spec := api.Handler{Name: w.Name, Description: w.Description}
 	if r.claim("webhook", w.Name, spec, funcID(w.Route)) {
 		r.Manifest.Webhooks = append(r.Manifest.Webhooks, spec)
-		r.Handlers[guest.Route{Kind: api.KindWebhook, Name: w.Name}] = typed(w.Route)
+		handle(r, api.KindWebhook, w.Name, w.Route)
 	}
 }
 
@@ -64,6 +63,6 @@ func (d Delivery) addTo(r *registry) {
 	spec := api.Handler{Name: d.Name, Description: d.Description}
 	if r.claim("delivery", d.Name, spec, funcID(d.Prepare)) {
 		r.Manifest.Deliveries = append(r.Manifest.Deliveries, spec)
-		r.Handlers[guest.Route{Kind: api.KindDelivery, Name: d.Name}] = typed(d.Prepare)
+		handle(r, api.KindDelivery, d.Name, d.Prepare)
 	}
 }

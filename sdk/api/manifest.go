@@ -29,6 +29,8 @@ type Manifest struct {
 	Deliveries       []Handler         `json:"deliveries,omitempty"`
 	Settings         []Setting         `json:"settings,omitempty"`
 	Permissions      Permissions       `json:"permissions,omitzero"`
+	// Snapshot, if false, has each instance initialised anew, not restored from a snapshot.
+	Snapshot *bool `json:"snapshot,omitempty"`
 }
 
 // Agent defines an agent. It gets the parts of its manifest that it names, the

@@ -6,7 +6,7 @@ import (
 	"iter"
 
 	"foundry/sdk/api"
-	"foundry/sdk/internal/guest"
+	"foundry/sdk/internal/codec"
 )
 
 // Fact is one revision of something that has been learnt.
@@ -51,7 +51,7 @@ func Correct(ctx context.Context, fact Fact, f Finding) (_ Fact, err error) {
 		Verified: f.Verified, Attestation: f.Attestation, OperationID: f.OperationID,
 	}
 	if f.Value != nil {
-		if request.Value, err = guest.Marshal(f.Value); err != nil {
+		if request.Value, err = codec.Marshal(f.Value); err != nil {
 			return Fact{}, fmt.Errorf("guide: the value of a fact: %w", err)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"reflect"
 
 	"foundry/sdk/api"
-	"foundry/sdk/internal/guest"
+	"foundry/sdk/internal/codec"
 	"foundry/sdk/internal/schema"
 )
 
@@ -52,7 +52,7 @@ func (f Field[T]) SetBy(value T, fact Fact) api.Answer {
 func (f Field[T]) Clear() api.Answer { return api.Answer{Field: f.ID} }
 
 func (f Field[T]) encode(value any) json.RawMessage {
-	data, err := guest.Marshal(value)
+	data, err := codec.Marshal(value)
 	if err != nil {
 		panic(fmt.Sprintf("guide: field %q: %v", f.ID, err))
 	}
@@ -72,7 +72,7 @@ func (f Field[T]) declare() (api.FormField, FormHook) {
 	}
 	var keywords map[string]json.RawMessage
 	if err == nil {
-		err = json.Unmarshal(spec.Schema, &keywords)
+		err = codec.Unmarshal(spec.Schema, &keywords)
 	}
 	if err != nil {
 		panic(fmt.Sprintf("guide: the schema of field %q: %v", f.ID, err))

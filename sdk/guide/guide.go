@@ -18,6 +18,7 @@ import (
 
 	"foundry/sdk"
 	"foundry/sdk/api"
+	"foundry/sdk/internal/codec"
 	"foundry/sdk/internal/guest"
 )
 
@@ -71,7 +72,7 @@ func (g Guidance) Declare() (*api.Guidance, guest.Handler) {
 
 func (h hooks) serve(ctx context.Context, input json.RawMessage) (any, error) {
 	var in api.GuidanceHook
-	if err := json.Unmarshal(input, &in); err != nil {
+	if err := codec.Unmarshal(input, &in); err != nil {
 		return nil, err
 	}
 	id := hookID{in.Hook, in.Form, in.Target}
@@ -114,7 +115,7 @@ func Drop(run *sdk.Assembly, parts ...Part) {
 
 // do makes an operation whose output is a T.
 func do[T any](ctx context.Context, op api.Op, request any) (T, error) {
-	data, err := guest.Marshal(request)
+	data, err := codec.Marshal(request)
 	if err != nil {
 		return *new(T), fmt.Errorf("guide: %s: %w", op, err)
 	}

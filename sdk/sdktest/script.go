@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 
 	"foundry/sdk/api"
-	"foundry/sdk/internal/guest"
+	"foundry/sdk/internal/codec"
 )
 
 // runScript stands in for the interpreter, which only the real host has.
@@ -22,7 +22,7 @@ func (s *session) runScript(data json.RawMessage) (any, *api.Error) {
 	}
 	value, err := h.Script(script.Source, script.Args)
 	if err == nil {
-		data, err = guest.Marshal(value)
+		data, err = codec.Marshal(value)
 	}
 	if err != nil {
 		return nil, fail(api.CodeFailed, "%v", err)

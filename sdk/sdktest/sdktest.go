@@ -22,6 +22,7 @@ import (
 	"foundry/internal/rules"
 	"foundry/sdk"
 	"foundry/sdk/api"
+	"foundry/sdk/internal/codec"
 	"foundry/sdk/internal/guest"
 )
 
@@ -99,7 +100,7 @@ func (r Result) Text() string { return api.PlainText(r.Content) }
 func (r Result) Decode(v any) error {
 	for _, part := range r.Content {
 		if part.Type == api.ContentJSON {
-			return guest.Unmarshal(part.JSON, v)
+			return codec.UnmarshalExact(part.JSON, v)
 		}
 	}
 	return fmt.Errorf("the result has no JSON part: %s", r.Text())
@@ -254,11 +255,11 @@ func (h *Host) request(kind api.Kind, name string, input any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	encoded, err := guest.Marshal(input)
+	encoded, err := codec.Marshal(input)
 	if err != nil {
 		return nil, err
 	}
-	return guest.Marshal(api.Call{Kind: kind, Name: name, Input: encoded, Run: run})
+	return codec.Marshal(api.Call{Kind: kind, Name: name, Input: encoded, Run: run})
 }
 
 func (h *Host) wireRun() (run api.Run, err error) {
@@ -270,10 +271,10 @@ func (h *Host) wireRun() (run api.Run, err error) {
 		Owner:          h.Run.Owner,
 		CallID:         cmp.Or(h.Run.CallID, fmt.Sprint("call-", h.journal.next())),
 	}
-	if run.InstanceContext, err = guest.Marshal(h.Run.InstanceContext); err != nil {
+	if run.InstanceContext, err = codec.Marshal(h.Run.InstanceContext); err != nil {
 		return run, fmt.Errorf("the instance's context: %w", err)
 	}
-	if run.Context, err = guest.Marshal(h.Run.Context); err != nil {
+	if run.Context, err = codec.Marshal(h.Run.Context); err != nil {
 		return run, fmt.Errorf("the run's context: %w", err)
 	}
 	return run, nil
@@ -304,5 +305,5 @@ func toJSON(v any) (json.RawMessage, error) {
 		err := json.Unmarshal([]byte(v), &checked)
 		return checked, err
 	}
-	return guest.Marshal(v)
+	return codec.Marshal(v)
 }

@@ -9,6 +9,7 @@ import (
 
 	"foundry/internal/rules"
 	"foundry/sdk/api"
+	"foundry/sdk/internal/codec"
 	"foundry/sdk/internal/guest"
 )
 
@@ -40,7 +41,7 @@ func (s *session) Call(request []byte) []byte {
 	} else {
 		reply.Output = output
 	}
-	answer, _ := guest.Marshal(reply) // outputs are wire types, holding JSON that was just decoded
+	answer, _ := codec.Marshal(reply) // outputs are wire types, holding JSON that was just decoded
 	return answer
 }
 

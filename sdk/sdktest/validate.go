@@ -10,7 +10,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"foundry/sdk/internal/guest"
+	"foundry/sdk/internal/codec"
 )
 
 // validate checks a tool's input against the common keywords.
@@ -25,12 +25,12 @@ func validateValue(schema, value json.RawMessage) error {
 
 func validateAs(path string, rules map[string]any, schema, input json.RawMessage) error {
 	if len(schema) > 0 {
-		if err := guest.Unmarshal(schema, &rules); err != nil {
+		if err := codec.UnmarshalExact(schema, &rules); err != nil {
 			return err
 		}
 	}
 	var value any
-	if err := guest.Unmarshal(input, &value); err != nil {
+	if err := codec.UnmarshalExact(input, &value); err != nil {
 		return err
 	}
 	return check(rules, value, path)

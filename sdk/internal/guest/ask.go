@@ -2,11 +2,11 @@ package guest
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	"foundry/sdk/api"
+	"foundry/sdk/internal/codec"
 )
 
 // The kinds of error that come from the host. Package sdk exports them.
@@ -35,12 +35,15 @@ func (e *hostError) Unwrap() error {
 	return nil
 }
 
+// hostReply is an [api.Reply] whose output is a T.
+type hostReply[T any] struct {
+	Output T          `json:"output"`
+	Error  *hostError `json:"error"`
+}
+
 // Ask makes a host call whose output is a T.
 func Ask[T any](ctx context.Context, request api.HostCall) (T, error) {
-	var reply struct {
-		Output T          `json:"output"`
-		Error  *hostError `json:"error"`
-	}
+	var reply hostReply[T]
 	if err := exchange(ctx, request, &reply); err != nil {
 		return reply.Output, fmt.Errorf("sdk: %s: %w", request.Op, err)
 	}
@@ -58,9 +61,9 @@ func exchange(ctx context.Context, request api.HostCall, reply any) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	data, err := Marshal(request)
+	data, err := codec.Marshal(request)
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(call.Host.Call(data), reply)
+	return codec.Unmarshal(call.Host.Call(data), reply)
 }

@@ -3,6 +3,8 @@ package guest
 import (
 	"context"
 	"errors"
+
+	"foundry/sdk/internal/codec"
 )
 
 var errNoHost = errors.New("the host cannot be reached during init: do this in a tool, a context provider, a subscriber or Assemble")
@@ -26,7 +28,7 @@ func enter(ctx context.Context, call *Call) (_ context.Context, leave func()) {
 
 //go:wasmexport foundry_manifest
 func foundryManifest() int32 {
-	manifest, err := Marshal(Registered.Manifest)
+	manifest, err := codec.Marshal(Registered.Manifest)
 	if err != nil {
 		errorSet(writeBlock([]byte(err.Error())))
 		return 1

@@ -1,9 +1,9 @@
 package guest
 
-import "encoding/binary"
+import "unsafe"
 
 // extism is the [Host] behind the module's imports. Data crosses in blocks of
-// the host's memory, which the guest reaches eight bytes at a time.
+// the host's memory.
 type extism struct{}
 
 func (extism) Call(request []byte) []byte {
@@ -30,16 +30,16 @@ func (extism) Log(level Level, message string) {
 	}
 }
 
+// inputRoom takes each input that fits, so that calls do not each touch new pages.
+var inputRoom [16 << 10]byte
+
+// readInput returns the call's input, which is valid until the next call.
 func readInput() []byte {
-	data := make([]byte, inputLength())
-	i := 0
-	for ; i+8 <= len(data); i += 8 {
-		binary.LittleEndian.PutUint64(data[i:], inputLoadU64(uint64(i)))
+	size := inputLength()
+	if size > uint64(len(inputRoom)) {
+		return read(inputOffset(), make([]byte, size))
 	}
-	for ; i < len(data); i++ {
-		data[i] = byte(inputLoadU8(uint64(i)))
-	}
-	return data
+	return read(inputOffset(), inputRoom[:size])
 }
 
 func writeOutput(data []byte) {
@@ -51,38 +51,30 @@ func takeBlock(block uint64) []byte {
 	if block == 0 {
 		return nil
 	}
-	data := make([]byte, length(block))
-	i := 0
-	for ; i+8 <= len(data); i += 8 {
-		binary.LittleEndian.PutUint64(data[i:], loadU64(block+uint64(i)))
-	}
-	for ; i < len(data); i++ {
-		data[i] = byte(loadU8(block + uint64(i)))
-	}
+	data := read(block, make([]byte, length(block)))
 	free(block)
 	return data
 }
 
-func writeBlock(data []byte) uint64 {
-	block := alloc(uint64(len(data)))
-	if block == 0 && len(data) > 0 {
-		panic("sdk: the host has no room for the data that this plugin is sending")
-	}
-	i := 0
-	for ; i+8 <= len(data); i += 8 {
-		storeU64(block+uint64(i), binary.LittleEndian.Uint64(data[i:]))
-	}
-	for ; i < len(data); i++ {
-		storeU8(block+uint64(i), uint32(data[i]))
-	}
-	return block
+func read(block uint64, into []byte) []byte {
+	blockRead(block, unsafe.SliceData(into), uint32(len(into)))
+	return into
 }
+
+func writeBlock(data []byte) uint64 {
+	return blockFrom(unsafe.SliceData(data), uint32(len(data)))
+}
+
+//go:wasmimport foundry:host/v1 block_from
+//go:noescape
+func blockFrom(data *byte, size uint32) uint64
+
+//go:wasmimport foundry:host/v1 block_read
+//go:noescape
+func blockRead(block uint64, into *byte, size uint32)
 
 //go:wasmimport foundry:host/v1 call
 func hostCall(request uint64) uint64
-
-//go:wasmimport extism:host/env alloc
-func alloc(size uint64) uint64
 
 //go:wasmimport extism:host/env free
 func free(block uint64)
@@ -90,26 +82,11 @@ func free(block uint64)
 //go:wasmimport extism:host/env length
 func length(block uint64) uint64
 
-//go:wasmimport extism:host/env load_u8
-func loadU8(address uint64) uint32
-
-//go:wasmimport extism:host/env load_u64
-func loadU64(address uint64) uint64
-
-//go:wasmimport extism:host/env store_u8
-func storeU8(address uint64, value uint32)
-
-//go:wasmimport extism:host/env store_u64
-func storeU64(address, value uint64)
+//go:wasmimport extism:host/env input_offset
+func inputOffset() uint64
 
 //go:wasmimport extism:host/env input_length
 func inputLength() uint64
-
-//go:wasmimport extism:host/env input_load_u8
-func inputLoadU8(offset uint64) uint32
-
-//go:wasmimport extism:host/env input_load_u64
-func inputLoadU64(offset uint64) uint64
 
 //go:wasmimport extism:host/env output_set
 func outputSet(block, size uint64)

@@ -2,7 +2,7 @@
 // registered, the dispatch of calls to it, and the way back to the host.
 // Package sdk fills the table; the wasm exports and sdktest both drive it.
 //
-// It imports only the standard library and sdk/api.
+// It imports only the standard library, sdk/api and sdk/internal/codec.
 package guest
 
 import (
@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"foundry/sdk/api"
+	"foundry/sdk/internal/codec"
 )
 
 // Handler answers one call. Its output is sent as JSON, unless it is nil.
@@ -27,6 +28,9 @@ type Route struct {
 type Plugin struct {
 	Manifest api.Manifest
 	Handlers map[Route]Handler
+	// Warmers do ahead of time what the handlers' first calls would. They run none of
+	// the author's code.
+	Warmers []func()
 }
 
 // Registered is the plugin that this program is.
@@ -41,10 +45,13 @@ func NewPlugin() *Plugin {
 // recovered: it may have left memory in any state, so the host drops the instance.
 func (p *Plugin) Serve(ctx context.Context, host Host, request []byte) []byte {
 	var call api.Call
-	if err := json.Unmarshal(request, &call); err != nil {
+	if err := codec.Unmarshal(request, &call); err != nil {
 		return failure(api.CodeInvalid, "the call is malformed: "+err.Error())
 	}
 	handler := p.Handlers[Route{call.Kind, call.Name}]
+	if call.Kind == api.KindWarm {
+		handler = p.warm
+	}
 	if handler == nil {
 		return failure(api.CodeInvalid, fmt.Sprintf("the plugin has nothing of kind %q named %q", call.Kind, call.Name))
 	}
@@ -59,7 +66,7 @@ func (p *Plugin) Serve(ctx context.Context, host Host, request []byte) []byte {
 		return failure("", err.Error())
 	}
 	// Unlike api.Reply with its raw output, this passes over the bytes only once.
-	reply, err := Marshal(struct {
+	reply, err := codec.Marshal(struct {
 		Output any `json:"output,omitempty"`
 	}{output})
 	if err != nil {
@@ -68,7 +75,22 @@ func (p *Plugin) Serve(ctx context.Context, host Host, request []byte) []byte {
 	return reply
 }
 
+// warm prepares what most calls need. The snapshot that follows holds it, so that no
+// instance spends time or pages of its own on it.
+func (p *Plugin) warm(context.Context, json.RawMessage) (any, error) {
+	codec.Prepare[api.Result]()
+	codec.Prepare[api.Reply]()
+	codec.Prepare[api.HostCall]()
+	codec.Prepare[hostReply[struct{}]]()
+	codec.Prepare[hostReply[api.Entry]]()
+	codec.Prepare[hostReply[api.HTTPResponse]]()
+	for _, warm := range p.Warmers {
+		warm()
+	}
+	return nil, nil
+}
+
 func failure(code api.Code, message string) []byte {
-	reply, _ := Marshal(api.Reply{Error: &api.Error{Code: code, Message: message}}) // strings always encode
+	reply, _ := codec.Marshal(api.Reply{Error: &api.Error{Code: code, Message: message}}) // strings always encode
 	return reply
 }

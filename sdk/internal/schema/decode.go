@@ -7,17 +7,17 @@ import (
 	"strconv"
 	"strings"
 
-	"foundry/sdk/internal/guest"
+	"foundry/sdk/internal/codec"
 )
 
 // Decode reads a model's arguments. JSON Schema counts 3.0 and 1e3 as integers
 // and encoding/json does not, so those are rewritten if they are in the way.
 func Decode[T any](input []byte) (T, error) {
 	var v T
-	err := guest.Unmarshal(input, &v)
+	err := codec.UnmarshalExact(input, &v)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && strings.HasPrefix(mismatch.Value, "number ") {
 		v = *new(T)
-		err = guest.Unmarshal(rewriteIntegers(input), &v)
+		err = codec.UnmarshalExact(rewriteIntegers(input), &v)
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
 		return v, fmt.Errorf("invalid input: %q takes a value of type %s, not %s", mismatch.Field, mismatch.Type, mismatch.Value)

@@ -1,7 +1,7 @@
 // Package schema derives a JSON Schema from a Go type, and decodes what a model
 // writes for that schema. It follows the rules of encoding/json.
 //
-// It imports only the standard library and sdk/internal/guest.
+// It imports only the standard library and sdk/internal/codec.
 package schema
 
 import (
@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"foundry/sdk/internal/guest"
+	"foundry/sdk/internal/codec"
 )
 
 // node is a schema. The zero node accepts anything.
@@ -45,7 +45,16 @@ func For(t reflect.Type) (json.RawMessage, error) {
 		return nil, fmt.Errorf("its input is of type %s; use a struct, since a model's arguments are an object", t)
 	}
 	n.Type = "object"
-	return guest.Marshal(n)
+	return codec.Marshal(n)
+}
+
+// ForValue is [For] for a value of any type.
+func ForValue(t reflect.Type) (json.RawMessage, error) {
+	n, err := describe(t, "", nil)
+	if err != nil {
+		return nil, err
+	}
+	return codec.Marshal(n)
 }
 
 // describe returns the schema of t, found at path inside the types in outer.
@@ -116,7 +125,7 @@ func describeStruct(t reflect.Type, path string, outer []reflect.Type) (*node, e
 		if err != nil {
 			return nil, err
 		}
-		property, err := guest.Marshal(n)
+		property, err := codec.Marshal(n)
 		if err != nil {
 			return nil, err
 		}
@@ -183,7 +192,7 @@ func fieldError(path string, err error) error {
 }
 
 func quote(s string) json.RawMessage {
-	quoted, _ := guest.Marshal(s) // a string always encodes
+	quoted, _ := codec.Marshal(s) // a string always encodes
 	return quoted
 }
 
