@@ -129,7 +129,7 @@ func (ds *details) whole() []detail {
 // asText returns a JSON string's value, "" for null, and any other value's JSON.
 func asText(value json.RawMessage) string {
 	var text string
-	if len(value) == 0 || json.Unmarshal(value, &text) == nil {
+	if len(value) == 0 || value[0] == 'n' || value[0] == '"' && json.Unmarshal(value, &text) == nil {
 		return text
 	}
 	return string(value)

@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"regexp"
@@ -174,6 +175,9 @@ func (d *decoder) joinPair(content json.RawMessage) json.RawMessage {
 	}
 	content, d.halfPair = slices.Concat(content[:1], d.halfPair, content[1:]), nil
 	tail := max(0, len(content)-32)
+	if !bytes.Contains(content[tail:], []byte(`\u`)) {
+		return content
+	}
 	if at := highSurrogate.FindSubmatchIndex(content[tail:]); at != nil {
 		d.halfPair = slices.Clone(content[tail+at[2] : tail+at[3]])
 		return append(content[:tail+at[2]], '"')

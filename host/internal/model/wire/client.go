@@ -73,6 +73,7 @@ type Client struct {
 	endpoint Endpoint
 	protocol Protocol
 	http     *http.Client
+	schemas  schemaCache
 	// learned has a bit for each adaptation that this server has needed.
 	learned atomic.Uint32
 }
@@ -82,13 +83,13 @@ func NewClient(e Endpoint, p Protocol) *Client {
 	e.MaxAttempts = cmp.Or(e.MaxAttempts, defaultAttempts)
 	e.HeaderTimeout = cmp.Or(e.HeaderTimeout, defaultTimeout)
 	e.IdleTimeout = cmp.Or(e.IdleTimeout, defaultTimeout)
-	return &Client{Sleep: sleep, endpoint: e, protocol: p, http: &http.Client{CheckRedirect: checkRedirect}}
+	return &Client{Sleep: sleep, endpoint: e, protocol: p, http: &http.Client{Transport: transport(), CheckRedirect: checkRedirect}}
 }
 
 // Generate implements [loop.Model].
 func (c *Client) Generate(ctx context.Context, req loop.Request) (loop.Reply, error) {
 	e := &c.endpoint
-	prompt, err := newPrompt(req, e.Origin)
+	prompt, err := newPrompt(req, e.Origin, &c.schemas)
 	if err != nil {
 		return loop.Reply{}, err
 	}

@@ -32,13 +32,13 @@ const (
 	missingUser   = "(no message)"
 )
 
-func newPrompt(req loop.Request, origin string) (Prompt, error) {
+func newPrompt(req loop.Request, origin string, schemas *schemaCache) (Prompt, error) {
 	p := Prompt{System: req.System, Context: sendable(req.Context), names: newToolNames(req.Tools)}
 	if strings.TrimSpace(p.System) == "" {
 		p.System = ""
 	}
 	for _, tool := range req.Tools {
-		schema, err := normalizeSchema(tool.InputSchema)
+		schema, err := schemas.normalize(tool.InputSchema)
 		if err != nil {
 			return Prompt{}, fmt.Errorf("the input schema of the tool %q is not a JSON object (%w); correct it, or leave the tool out of the agent", tool.Name, err)
 		}

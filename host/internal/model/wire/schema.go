@@ -7,12 +7,40 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
 type object = map[string]any
 
 // maxFlattenSteps ends the flattening of a schema that refers to itself.
 const maxFlattenSteps = 256
+
+// maxCachedBytes is the size at which a [schemaCache] starts afresh.
+const maxCachedBytes = 4 << 20
+
+// schemaCache remembers normalised schemas, since every turn sends the same ones.
+type schemaCache struct {
+	mu      sync.Mutex
+	schemas map[string]json.RawMessage
+	bytes   int
+}
+
+func (c *schemaCache) normalize(raw json.RawMessage) (json.RawMessage, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if schema, ok := c.schemas[string(raw)]; ok {
+		return schema, nil
+	}
+	schema, err := normalizeSchema(raw)
+	if err != nil {
+		return nil, err
+	}
+	if c.schemas == nil || c.bytes > maxCachedBytes {
+		c.schemas, c.bytes = map[string]json.RawMessage{}, 0
+	}
+	c.schemas[string(raw)], c.bytes = schema, c.bytes+len(raw)+len(schema)
+	return schema, nil
+}
 
 // normalizeSchema returns a schema that every provider takes: a plain object with
 // properties at the top, and items for every array. It may allow more than the

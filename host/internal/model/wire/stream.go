@@ -27,7 +27,7 @@ type Stream struct {
 }
 
 func newStream(body *watchedBody) *Stream {
-	return &Stream{body: body, r: bufio.NewReaderSize(body, 32<<10)}
+	return &Stream{body: body, r: bufio.NewReader(body)}
 }
 
 // Finished says that the reply is whole. What follows gets only a short wait,
@@ -92,7 +92,8 @@ func (s *Stream) sniff() (func() (event, error), error) {
 		_ = s.r.UnreadRune() // cannot fail after ReadRune
 		switch r {
 		case '<':
-			page, _ := s.r.Peek(s.r.Buffered())
+			s.body.endWithin(drainTimeout)
+			page, _ := io.ReadAll(io.LimitReader(s.r, maxErrorBytes)) // its start will do
 			return nil, parseFailure(page)
 		case '{', '[':
 			s.plain = true

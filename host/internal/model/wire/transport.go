@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync"
 	"time"
 )
 
@@ -27,9 +28,23 @@ const (
 	// maxStreamBytes counts framing too, which is some 300 bytes for each token.
 	maxStreamBytes = 256 << 20
 	maxRedirects   = 3
+
+	maxIdleConnections = 256
 )
 
 var errStalled = errors.New("stalled")
+
+// transport keeps a connection for each run at work. The default keeps two, and so
+// most turns of a busy server would begin with a handshake.
+var transport = sync.OnceValue(func() http.RoundTripper {
+	t, ok := http.DefaultTransport.(*http.Transport)
+	if !ok {
+		return http.DefaultTransport // a program that embeds Foundry has wrapped it
+	}
+	t = t.Clone()
+	t.MaxIdleConns, t.MaxIdleConnsPerHost = 0, maxIdleConnections
+	return t
+})
 
 // attempt sends the request once and reads the reply into the draft.
 func (c *Client) attempt(ctx context.Context, payload []byte, draft *Draft) error {
