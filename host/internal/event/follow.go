@@ -28,7 +28,14 @@ type Page struct {
 	Events []api.Event `json:"events"`
 	// Next is the cursor to go on from. It also passes the events that were not selected.
 	Next int64 `json:"next"`
+	// More is set if the page was cut short.
+	More bool `json:"-"`
+	// Scopes has one for each event.
+	Scopes []Scope `json:"-"`
 }
+
+// Scope is what a [Query] selects by that an event does not hold.
+type Scope struct{ RootRunID, Owner string }
 
 // Log is the ordered store of events.
 type Log interface {

@@ -16,7 +16,6 @@ import (
 	"foundry/host/internal/access"
 	"foundry/host/internal/event"
 	"foundry/host/internal/run"
-	"foundry/sdk/api"
 )
 
 const (
@@ -102,33 +101,32 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request, c access.Caller)
 
 // eventSink is a connection that events are written to, by one goroutine.
 type eventSink interface {
-	send(e api.Event) error
+	send(entries []*event.Entry) error
 	ping() error
 }
 
-// stream sends events until the reader, its token or the server goes. Idle, if not
-// nil, is called whenever there is nothing to send, and its error ends the stream.
-func (s *Server) stream(ctx context.Context, c access.Caller, q event.Query, out eventSink, idle func() error) error {
+// stream sends events until the reader, its token or the server goes. Check, if not
+// nil, is called now and then while there is nothing to send, and its error ends the stream.
+func (s *Server) stream(ctx context.Context, c access.Caller, q event.Query, out eventSink, check func() error) error {
 	recheck, ping := time.NewTicker(recheckInterval), time.NewTicker(keepAlive)
 	defer recheck.Stop()
 	defer ping.Stop()
 	now := make(chan struct{})
 	close(now)
-	for {
+	for reader, checkDue := s.Tail.Reader(q), false; ; {
 		wake, closing := s.Store.Changed(), s.closed.Err() != nil
-		page, err := s.Store.Events(ctx, q)
-		for i := 0; i < len(page.Events) && err == nil; i++ {
-			err = out.send(page.Events[i])
+		entries, more, err := reader.Next(ctx)
+		if len(entries) > 0 {
+			err = out.send(entries)
+		} else if err == nil && check != nil && checkDue {
+			err, checkDue = check(), false
 		}
-		if err == nil && len(page.Events) == 0 && idle != nil {
-			err = idle()
-		}
-		switch q.After = page.Next; {
+		switch {
 		case err != nil:
 			return err
 		case closing:
 			return errShuttingDown
-		case len(page.Events) > 0:
+		case more:
 			wake = now
 		}
 		select {
@@ -137,7 +135,7 @@ func (s *Server) stream(ctx context.Context, c access.Caller, q event.Query, out
 		case <-ctx.Done():
 			err = context.Cause(ctx)
 		case <-recheck.C:
-			err = s.tokens.StillValid(ctx, c)
+			err, checkDue = s.tokens.StillValid(ctx, c), true
 		case <-ping.C:
 			err = out.ping()
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/gorilla/websocket"
 
 	"foundry/host/internal/event"
-	"foundry/sdk/api"
 )
 
 // closeCodeBase is added to an HTTP status to make a websocket's close code.
@@ -18,9 +17,16 @@ const closeCodeBase = 4000
 
 type socketSink struct{ conn *websocket.Conn }
 
-func (s socketSink) send(e api.Event) error {
-	_ = s.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
-	return s.conn.WriteMessage(websocket.TextMessage, event.Marshal(e))
+func (s socketSink) send(entries []*event.Entry) error {
+	return s.conn.NetConn().(*batchConn).together(func() error {
+		for _, e := range entries {
+			_ = s.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
+			if err := s.conn.WriteMessage(websocket.TextMessage, e.JSON()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (s socketSink) ping() error {
@@ -40,7 +46,7 @@ func (s *Server) socket(w http.ResponseWriter, r *http.Request, serve func(conte
 			s.writeError(w, r, fail(status, "%v", reason))
 		},
 	}
-	conn, err := upgrader.Upgrade(w, r, nil)
+	conn, err := upgrader.Upgrade(batchHijacker{w}, r, nil)
 	if err != nil {
 		return
 	}

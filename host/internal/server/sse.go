@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"foundry/host/internal/event"
-	"foundry/sdk/api"
 )
 
 // sse writes server-sent events.
@@ -23,17 +22,31 @@ func startSSE(w http.ResponseWriter) sse {
 	return out
 }
 
-func (s sse) frame(format string, args ...any) error {
+const eventFrame = "id: %d\ndata: %s\n\n"
+
+// hold writes a frame that may wait for the next.
+func (s sse) hold(format string, args ...any) error {
 	_ = s.control.SetWriteDeadline(time.Now().Add(writeTimeout))
+	_, err := fmt.Fprintf(s.w, format, args...)
+	return err
+}
+
+func (s sse) frame(format string, args ...any) error {
 	defer func() { _ = s.control.SetWriteDeadline(time.Time{}) }()
-	if _, err := fmt.Fprintf(s.w, format, args...); err != nil {
+	if err := s.hold(format, args...); err != nil {
 		return err
 	}
 	return s.control.Flush()
 }
 
-func (s sse) send(e api.Event) error {
-	return s.frame("id: %d\ndata: %s\n\n", e.Sequence, event.Marshal(e))
+func (s sse) send(entries []*event.Entry) error {
+	last := len(entries) - 1
+	for _, e := range entries[:last] {
+		if err := s.hold(eventFrame, e.Sequence, e.JSON()); err != nil {
+			return err
+		}
+	}
+	return s.frame(eventFrame, entries[last].Sequence, entries[last].JSON())
 }
 
 func (s sse) ping() error { return s.frame(":\n\n") }
