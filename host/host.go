@@ -74,11 +74,11 @@ type Host struct {
 	close   func() error
 
 	// calls counts those of Run and Decide. None begins once closing is set, and
-	// none waits once stopped is closed.
+	// none waits once stopped has ended.
 	mu      sync.Mutex
 	closing bool
 	calls   sync.WaitGroup
-	stopped chan struct{}
+	stopped context.Context
 }
 
 // Open loads the plugins, opens the journal, and starts to work on runs, among them
@@ -93,7 +93,8 @@ func Open(ctx context.Context, cfg Config) (*Host, error) {
 		return nil, errors.Join(err, service.Close())
 	}
 	log := cmp.Or(cfg.Log, slog.Default())
-	h := &Host{service: service, stopped: make(chan struct{}), server: server.New(service, server.Options{
+	stopped, stop := context.WithCancel(context.Background())
+	h := &Host{service: service, stopped: stopped, server: server.New(service, server.Options{
 		RootToken: service.Getenv("FOUNDRY_TOKEN"), Authorize: authorizer(cfg.Authorize),
 		Remote: true, Version: app.Version(), Log: log,
 	})}
@@ -116,7 +117,7 @@ func Open(ctx context.Context, cfg Config) (*Host, error) {
 		h.server.RefuseRuns()
 		stopWork()
 		working.Wait()
-		close(h.stopped)
+		stop()
 		h.calls.Wait()
 		h.server.EndStreams()
 		stopListening()

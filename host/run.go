@@ -94,8 +94,11 @@ func (h *Host) Decide(ctx context.Context, approvalID string, d Decision) (Resul
 
 func (h *Host) await(ctx context.Context, r run.Run) (Result, error) {
 	result, journal := Result{RunID: r.ID, ConversationID: r.ConversationID}, h.service.Store
-	for stopped := false; ; {
-		changed := journal.Changed()
+	waiting, stopWaiting := context.WithCancel(ctx)
+	defer stopWaiting()
+	defer context.AfterFunc(h.stopped, stopWaiting)()
+	for awaitNews := h.service.NewsOf(r.ID); ; {
+		stopped := h.stopped.Err() != nil
 		pending, err := journal.Approvals(ctx, store.ApprovalQuery{RunID: r.ID, Status: run.ApprovalPending, Limit: 1})
 		if err == nil {
 			r, err = journal.Run(ctx, r.ID)
@@ -116,11 +119,7 @@ func (h *Host) await(ctx context.Context, r run.Run) (Result, error) {
 		case stopped:
 			return result, ErrClosed
 		}
-		select {
-		case <-changed:
-		case <-h.stopped:
-			stopped = true
-		case <-ctx.Done():
+		if awaitNews(waiting); ctx.Err() != nil {
 			return result, errors.Join(context.Cause(ctx), h.service.Engine.Cancel(context.WithoutCancel(ctx), r.ID))
 		}
 	}

@@ -22,6 +22,7 @@ type App struct {
 	*Project
 	Store  *store.Store
 	Engine *run.Engine
+	Tail   *event.Tail
 	// Workflows owns the browsers and sandboxes that scripts start.
 	Workflows *workflow.Manager
 	// Redactor is what the config takes out of events.
@@ -65,6 +66,7 @@ func Open(ctx context.Context, p *Project) (*App, error) {
 	for _, pattern := range p.Config.Redact.Patterns {
 		a.Redactor.Patterns = append(a.Redactor.Patterns, regexp.MustCompile(pattern)) // the config has checked it
 	}
+	a.Tail = event.NewTail(journal)
 	journal.Redact = redactor{a.Redactor, a.scrubber}.JSON
 	limits := p.Config.Limits
 	a.Engine = run.NewEngine(journal, a, run.Limits{

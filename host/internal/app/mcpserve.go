@@ -86,8 +86,7 @@ func (p *Project) IsPlain(c Choice) bool {
 
 // AwaitOutcome returns once a run is over, or has a pending approval other than the known one.
 func (a *App) AwaitOutcome(ctx context.Context, runID, knownApproval string) (mcp.Outcome, error) {
-	for {
-		changed := a.Store.Changed()
+	for awaitNews := a.NewsOf(runID); ; {
 		r, err := a.Store.Run(ctx, runID)
 		if r = a.Engine.Current(r); err != nil {
 			return mcp.Outcome{}, err
@@ -102,9 +101,7 @@ func (a *App) AwaitOutcome(ctx context.Context, runID, knownApproval string) (mc
 		case err != nil && !errors.Is(err, run.ErrNotFound):
 			return mcp.Outcome{}, err
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
+		if awaitNews(ctx); ctx.Err() != nil {
 			return mcp.Outcome{}, context.Cause(ctx)
 		}
 	}

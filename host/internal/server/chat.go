@@ -180,7 +180,16 @@ type chatReply struct {
 	spoken         bool
 }
 
-func (c *chatReply) send(e api.Event) error {
+func (c *chatReply) send(entries []*event.Entry) error {
+	for _, e := range entries {
+		if err := c.take(e.Event); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *chatReply) take(e api.Event) error {
 	var data struct {
 		event.Model
 		ApprovalID string `json:"approvalId"`

@@ -59,22 +59,25 @@ func (s *Store) Events(ctx context.Context, q event.Query) (event.Page, error) {
 	}
 	// CROSS JOIN makes SQLite walk the events in order, and not all the runs of an owner.
 	limit, size := cmp.Or(q.Limit, defaultEventPage), 0
-	query := `SELECT ` + eventColumns + ` FROM events e CROSS JOIN runs r ON r.id = e.run_id` + f.where() + ` ORDER BY e.sequence LIMIT ` + f.arg(limit)
+	query := `SELECT ` + eventColumns + `, r.root_id, r.owner FROM events e CROSS JOIN runs r ON r.id = e.run_id` + f.where() + ` ORDER BY e.sequence LIMIT ` + f.arg(limit)
+	var scopes []event.Scope
 	events, err := list(s.read, func(row scanner) (e api.Event, err error) {
 		if size > maxPageBytes {
 			return e, errEnough
 		}
-		err = row.Scan(eventFields(&e)...)
-		size += len(e.Data)
+		var scope event.Scope
+		err = row.Scan(append(eventFields(&e), &scope.RootRunID, &scope.Owner)...)
+		scopes, size = append(scopes, scope), size+len(e.Data)
 		return e, err
 	}, query, f.args...)
 	if err != nil {
 		return event.Page{}, err
 	}
-	if len(events) == limit || size > maxPageBytes {
+	more := len(events) == limit || size > maxPageBytes
+	if more {
 		newest = events[len(events)-1].Sequence
 	}
-	return event.Page{Events: events, Next: newest}, nil
+	return event.Page{Events: events, Next: newest, More: more, Scopes: scopes}, nil
 }
 
 func (t *tx) addEvents(runID string, aside bool, drafts ...event.Draft) error {
