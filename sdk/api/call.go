@@ -19,7 +19,6 @@ const (
 	KindEvent    Kind = "event"    // an [Event] in, nothing out
 	KindWebhook  Kind = "webhook"  // a [WebhookRequest] in, a [WebhookRoute] out
 	KindDelivery Kind = "delivery" // a [DeliveryPayload] in, a [DeliveryPlan] out
-	KindWarm     Kind = "warm"     // nothing in or out: a snapshot follows
 )
 
 // Call is the input of the export foundry_call.

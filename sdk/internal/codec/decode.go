@@ -107,7 +107,7 @@ func (d *decoder) anything(v reflect.Value) bool {
 }
 
 func (d *decoder) slice(p *plan, v reflect.Value) bool {
-	v.Set(reflect.MakeSlice(v.Type(), 0, 0))
+	v.Grow(2) // so that even an empty list is not nil
 	return d.list('[', ']', func() bool {
 		n := v.Len()
 		v.Grow(1)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"foundry/sdk/api"
 	"foundry/sdk/internal/codec"
 )
 
@@ -43,5 +44,22 @@ func foundryCall() int32 {
 	return 0
 }
 
+// foundryWarm prepares what most calls need, and then serves one that nothing answers.
+// The snapshot that follows holds all this, so no instance spends time or pages on it.
+//
+//go:wasmexport foundry_warm
+func foundryWarm() int32 {
+	codec.Prepare[success]()
+	codec.Prepare[api.Result]()
+	codec.Prepare[api.HostCall]()
+	codec.Prepare[hostReply[struct{}]]()
+	codec.Prepare[hostReply[api.Entry]]()
+	codec.Prepare[hostReply[api.HTTPResponse]]()
+	for _, warm := range Registered.Warmers {
+		warm()
+	}
+	return foundryCall()
+}
+
 // Only the host calls the exports, which linters would otherwise take for dead code.
-var _, _ = foundryManifest, foundryCall
+var _, _ = foundryManifest, foundryWarm

@@ -49,9 +49,6 @@ func (p *Plugin) Serve(ctx context.Context, host Host, request []byte) []byte {
 		return failure(api.CodeInvalid, "the call is malformed: "+err.Error())
 	}
 	handler := p.Handlers[Route{call.Kind, call.Name}]
-	if call.Kind == api.KindWarm {
-		handler = p.warm
-	}
 	if handler == nil {
 		return failure(api.CodeInvalid, fmt.Sprintf("the plugin has nothing of kind %q named %q", call.Kind, call.Name))
 	}
@@ -65,29 +62,16 @@ func (p *Plugin) Serve(ctx context.Context, host Host, request []byte) []byte {
 	if err != nil {
 		return failure("", err.Error())
 	}
-	// Unlike api.Reply with its raw output, this passes over the bytes only once.
-	reply, err := codec.Marshal(struct {
-		Output any `json:"output,omitempty"`
-	}{output})
+	reply, err := codec.Marshal(success{output})
 	if err != nil {
 		return failure("", "the output cannot be sent as JSON: "+err.Error())
 	}
 	return reply
 }
 
-// warm prepares what most calls need. The snapshot that follows holds it, so that no
-// instance spends time or pages of its own on it.
-func (p *Plugin) warm(context.Context, json.RawMessage) (any, error) {
-	codec.Prepare[api.Result]()
-	codec.Prepare[api.Reply]()
-	codec.Prepare[api.HostCall]()
-	codec.Prepare[hostReply[struct{}]]()
-	codec.Prepare[hostReply[api.Entry]]()
-	codec.Prepare[hostReply[api.HTTPResponse]]()
-	for _, warm := range p.Warmers {
-		warm()
-	}
-	return nil, nil
+// success is an [api.Reply] whose output need not be encoded first.
+type success struct {
+	Output any `json:"output,omitempty"`
 }
 
 func failure(code api.Code, message string) []byte {
