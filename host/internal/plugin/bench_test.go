@@ -88,12 +88,14 @@ func peakMiB(b *testing.B) float64 {
 // BenchmarkCall echoes 1 KB through a Go guest, with the call recorded.
 func BenchmarkCall(b *testing.B) {
 	in := input{Text: strings.Repeat("x", 1024)}
-	for _, name := range []string{"fresh", "warm"} {
+	for _, name := range []string{"fresh", "no-snapshot", "warm"} {
 		b.Run(name, func(b *testing.B) {
-			u := open(b, loadProbe(b), &Grants{})
+			m := loadProbe(b)
+			m.Manifest.Snapshot = new(name != "no-snapshot")
+			u := open(b, m, &Grants{})
 			u.must("echo", in)
 			for b.Loop() {
-				if u.host.calls = nil; name == "fresh" {
+				if u.host.calls = nil; name != "warm" {
 					u.session.Close()
 				}
 				u.must("echo", in)

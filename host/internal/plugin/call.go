@@ -20,6 +20,8 @@ type call struct {
 	origin       event.Origin
 	run          api.Run
 	tape         *tape
+	// rehearsal is set while the guest starts for a snapshot.
+	rehearsal *rehearsal
 
 	ctx     context.Context
 	cancel  context.CancelCauseFunc

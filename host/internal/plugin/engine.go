@@ -5,23 +5,32 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
+	"strings"
 
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
+	wasm "github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
+
+	"foundry/host/internal/plugin/guard"
 )
 
 // This file is all that touches the Extism SDK. The SDK compiles, instantiates
-// and calls; its kernel, limits and host functions go unused, since the guard
-// points every import of them at this package.
+// and starts a guest; its kernel, limits and host functions go unused, since the
+// guard points every import of them at this package.
 
 type compiled struct {
 	plugin *extism.CompiledPlugin
 	code   wazero.CompilationCache // nil without a cache on disk
+	// entry is the module's folder in the cache, or empty.
+	entry string
+	// globals name the guest's mutable globals. There are none unless it can be resumed.
+	globals []string
 }
 
 func compile(ctx context.Context, guarded []byte, limits Limits, cacheDir string) (c *compiled, err error) {
-	c = &compiled{}
+	c = &compiled{entry: cacheDir}
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("the engine cannot compile the module: %v", p)
@@ -30,6 +39,15 @@ func compile(ctx context.Context, guarded []byte, limits Limits, cacheDir string
 			c.close()
 		}
 	}()
+	info, err := guard.Inspect(guarded)
+	if err != nil {
+		return c, err
+	}
+	for _, export := range info.Exports {
+		if strings.HasPrefix(export.Name, guard.GlobalPrefix) {
+			c.globals = append(c.globals, export.Name)
+		}
+	}
 	config := wazero.NewRuntimeConfig().WithMemoryLimitPages(uint32(limits.MemoryMiB * (1 << 20 / pageSize)))
 	if cacheDir != "" {
 		if c.code, err = wazero.NewCompilationCacheWithDir(cacheDir); err != nil {
@@ -47,7 +65,7 @@ func compile(ctx context.Context, guarded []byte, limits Limits, cacheDir string
 		function.SetNamespace(f.namespace)
 		functions = append(functions, function)
 	}
-	ctx = experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(watchWASI))
+	ctx = experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(watch))
 	c.plugin, err = extism.NewCompiledPlugin(
 		experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)),
 		extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: guarded}}},
@@ -71,25 +89,60 @@ type callKey struct{}
 type guest struct {
 	plugin   *extism.Plugin
 	memories *memories
+	// module is nil until the guest's first call.
+	module wasm.Module
 }
 
-func (c *compiled) instantiate(config wazero.ModuleConfig) (guest, error) {
-	memories := &memories{}
+// watch returns what runs before a function, or nil. The SDK keeps wazero's
+// instance to itself, but a listener on the guest's first call is handed it.
+func watch(f wasm.FunctionDefinition) experimental.FunctionListener {
+	if names := f.ExportNames(); !slices.Contains(names, guard.InitExport) && !slices.Contains(names, guard.ResumeExport) {
+		return watchWASI(f)
+	}
+	return experimental.FunctionListenerFunc(func(ctx context.Context, module wasm.Module, _ wasm.FunctionDefinition, _ []uint64, _ experimental.StackIterator) {
+		ctx.Value(callKey{}).(*call).session.instance.guest.module = module
+	})
+}
+
+// instantiate makes a guest, whose memory begins as an image unless that is nil.
+func (c *compiled) instantiate(config wazero.ModuleConfig, from *image) (*guest, error) {
+	memories := &memories{from: from}
 	ctx := experimental.WithMemoryAllocator(context.Background(), memories)
 	plugin, err := c.plugin.Instance(ctx, extism.PluginInstanceConfig{ModuleConfig: keepOutput{config}})
 	if err != nil {
 		memories.release()
+		return nil, err
 	}
-	return guest{plugin, memories}, err
+	g := &guest{plugin: plugin, memories: memories}
+	if memories.err != nil {
+		g.close()
+		return nil, memories.err
+	}
+	return g, nil
 }
 
-// call runs an export, and returns its status. Input and output go through the arena.
-func (g guest) call(c *call, export string) (uint32, error) {
-	status, _, err := g.plugin.CallWithContext(context.WithValue(context.Background(), callKey{}, c), export, nil)
-	return status, err
+// call runs an export, and returns its status. Input and output go through the
+// arena, so only the first call goes through the SDK, which makes six more to its
+// kernel, each on a new stack.
+func (g *guest) call(c *call, export string) (uint32, error) {
+	ctx := context.WithValue(context.Background(), callKey{}, c)
+	if g.module == nil {
+		status, _, err := g.plugin.CallWithContext(ctx, export, nil)
+		return status, err
+	}
+	var status [1]uint64
+	// The SDK's wrapper of each host function looks for its plugin.
+	err := g.module.ExportedFunction(export).CallWithStack(context.WithValue(ctx, extism.PluginCtxKey("plugin"), g.plugin), status[:])
+	return uint32(status[0]), err
 }
 
-func (g guest) close() {
+// offers reports whether a guest that has started has an export that call can run.
+func (g *guest) offers(export string) bool {
+	f := g.module.ExportedFunctionDefinitions()[export]
+	return f != nil && len(f.ParamTypes()) == 0 && slices.Equal(f.ResultTypes(), i32)
+}
+
+func (g *guest) close() {
 	_ = g.plugin.Close(context.Background())
 	g.memories.release()
 }

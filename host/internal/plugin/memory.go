@@ -2,51 +2,66 @@ package plugin
 
 import "github.com/tetratelabs/wazero/experimental"
 
-// memories are an instance's linear memories: the guest's, and that of the SDK's
-// unused kernel. Each is reserved whole where the system allows. On Go's heap a
-// memory is copied as it grows, which cannot be interrupted, takes several times
-// its size, and is given back only long after the instance has gone.
-type memories struct{ all []*memory }
-
-func (m *memories) Allocate(_, limit uint64) experimental.LinearMemory {
-	mem := &memory{mapping: reserve(limit)}
-	m.all = append(m.all, mem)
-	return mem
+// memories are an instance's linear memories. Each is reserved whole where the
+// system allows. On Go's heap a memory is copied as it grows, which cannot be
+// interrupted, takes several times its size, and is given back only long after the
+// instance has gone.
+type memories struct {
+	// from is what the guest's memory begins as, or nil for zeros.
+	from *image
+	// err is why it could not, which wazero gives an allocator no way to say.
+	err error
+	// The SDK's unused kernel has its memory made first, and nothing else tells the two apart.
+	kernel, own *memory
 }
 
-// guest returns the guest's memory, which is made after the kernel's.
+func (m *memories) Allocate(initial, limit uint64) experimental.LinearMemory {
+	if m.kernel == nil {
+		m.kernel = &memory{mapping: reserve(initial)}
+		return m.kernel
+	}
+	m.own = &memory{mapping: reserve(limit)}
+	if m.from != nil {
+		m.err = m.from.fill(m.own)
+	}
+	return m.own
+}
+
+// guest returns the guest's memory, in place.
 func (m *memories) guest() []byte {
-	if len(m.all) < 2 {
+	if m.own == nil {
 		return nil
 	}
-	if mem := m.all[1]; mem.mapping != nil {
-		return mem.mapping[:mem.size]
-	}
-	return m.all[1].heap
+	return m.own.bytes
 }
 
 // release must not be called while the guest runs.
 func (m *memories) release() {
-	for _, mem := range m.all {
-		if mem.mapping != nil {
+	for _, mem := range []*memory{m.kernel, m.own} {
+		if mem != nil && mem.mapping != nil {
 			unreserve(mem.mapping)
 		}
 	}
-	m.all = nil
+	m.kernel, m.own = nil, nil
 }
 
 type memory struct {
 	mapping []byte
 	heap    []byte // used when there is no mapping
-	size    uint64
+	bytes   []byte // as much of either as the guest has
 }
 
 func (m *memory) Reallocate(size uint64) []byte {
-	if m.size = size; m.mapping != nil {
-		return m.mapping[:size:size]
+	room := m.mapping
+	if room == nil {
+		m.heap = append(m.heap, make([]byte, size-min(size, uint64(len(m.heap))))...)
+		room = m.heap
 	}
-	m.heap = append(m.heap, make([]byte, size-uint64(len(m.heap)))...)
-	return m.heap
+	if size > uint64(len(room)) {
+		return nil
+	}
+	m.bytes = room[:size:size]
+	return m.bytes
 }
 
 // Free leaves the work to release, since wazero skips it when instantiation fails.

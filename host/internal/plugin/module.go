@@ -74,6 +74,8 @@ type Module struct {
 	limits   Limits
 	dialect  dialect
 	compiled *compiled
+	// snapshots is nil until the module has loaded.
+	snapshots *snapshots
 }
 
 // Load checks, guards and compiles a module, and reads its manifest. Its errors
@@ -99,11 +101,17 @@ func Load(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
 		m.Close()
 		return nil, withDataRemedy(wasm, err)
 	}
+	m.snapshots = newSnapshots()
 	return m, nil
 }
 
-// Close frees the compiled code. No session may be in use.
-func (m *Module) Close() { m.compiled.close() }
+// Close frees the compiled code and the snapshots. No session may be in use.
+func (m *Module) Close() {
+	m.compiled.close()
+	if m.snapshots != nil {
+		m.snapshots.close()
+	}
+}
 
 func (m *Module) readManifest(ctx context.Context, settings map[string]string) (api.Manifest, error) {
 	s := m.Open(&Grants{Settings: settings})
@@ -111,7 +119,7 @@ func (m *Module) readManifest(ctx context.Context, settings map[string]string) (
 	export, input, showSettings := m.dialect.describe()
 	c := s.newCall(ctx, nil, liveTape(nil, nil))
 	defer c.end()
-	if err := s.start(c); err != nil {
+	if err := s.begin(c, c.tape.birth(s.grants.mountPaths()), nil); err != nil {
 		return api.Manifest{}, err
 	}
 	c.showSettings = showSettings

@@ -50,7 +50,7 @@ type Session struct {
 
 // instance is a guest, and the host's state that lasts as long as it does.
 type instance struct {
-	guest     guest
+	guest     *guest
 	clock     clock
 	random    *rand.ChaCha8
 	vars      variables
@@ -112,16 +112,33 @@ func (s *Session) play(ctx context.Context, request api.Call, host run.Host, t *
 	return s.module.dialect.decode(s.grants.Scrubber.JSON(output))
 }
 
-// start makes an instance, and runs its initialisation.
+// start makes an instance, from a snapshot if the module can have one.
 func (s *Session) start(c *call) error {
 	birth := c.tape.birth(s.grants.mountPaths())
+	from, err := s.module.snapshotFor(c.ctx, birth.Mounts)
+	if err != nil {
+		c.tape.record.Stopped = true
+		return err
+	}
+	return s.begin(c, birth, from)
+}
+
+// begin makes an instance. It runs its initialisation, unless it is given a snapshot.
+func (s *Session) begin(c *call, birth *birth, from *snapshot) error {
 	in := &instance{clock: clock{born: birth.Time, now: birth.Time}, random: rand.NewChaCha8([32]byte(birth.Seed))}
+	export, image := guard.InitExport, (*image)(nil)
+	if from != nil {
+		export, image = guard.ResumeExport, from.image
+	}
 	var err error
-	if in.guest, err = s.module.compiled.instantiate(s.systemConfig(in, birth.Mounts)); err != nil {
+	if in.guest, err = s.module.compiled.instantiate(s.systemConfig(in, birth.Mounts), image); err != nil {
 		return fmt.Errorf("it cannot be instantiated (%w); build it again", err)
 	}
 	s.instance = in
-	if _, err := s.invoke(c, guard.InitExport, nil, s.module.loadLimit()); err != nil {
+	if _, err = s.invoke(c, export, nil, s.module.loadLimit()); err == nil && from != nil {
+		err = from.restore(in)
+	}
+	if err != nil {
 		s.Close()
 		return fmt.Errorf("it failed to start: %w", err)
 	}

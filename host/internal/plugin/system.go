@@ -45,6 +45,7 @@ func (s *Session) systemConfig(in *instance, mounts []string) wazero.ModuleConfi
 		WithRandSource(streamFunc(func(p []byte) int {
 			// A part at a time, so that a guest cannot outlast its deadline in one request.
 			n, _ := in.random.Read(p[:min(len(p), 64<<10)])
+			s.current.drew(n)
 			s.current.haltIfStopped()
 			return n
 		})).
@@ -55,6 +56,7 @@ func (s *Session) systemConfig(in *instance, mounts []string) wazero.ModuleConfi
 
 func (c *call) print(to *capture, p []byte) int {
 	c.haltIfStopped()
+	c.unfit("prints")
 	to.write(p)
 	return len(p)
 }

@@ -137,6 +137,7 @@ var errTapeFull = fmt.Errorf("it made more than %d requests to the host and its 
 func (c *call) exchange(op string, request []byte, live func() answer) answer {
 	// The flag that stops a guest is set a moment after its context ends, and no effect may begin in between.
 	c.check(context.Cause(c.ctx))
+	c.unfit("sleeps or waits")
 	t, clock := c.tape, &c.session.instance.clock
 	if t.replay != nil {
 		a, now, err := t.replay.next(op, request)

@@ -3,6 +3,7 @@ package plugin
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	wasm "github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
@@ -49,6 +50,9 @@ var wasiBounds = map[string]bound{
 	"path_unlink_file":        pathLengths(2),
 }
 
+// descriptorChanges change what wazero keeps for a guest's first descriptors, which no snapshot holds.
+var descriptorChanges = []string{"fd_close", "fd_renumber", "fd_readdir"}
+
 // exited is the panic of a guest that calls proc_exit. It takes the place of
 // wazero's own, which the Extism SDK turns into success when the status is 0.
 type exited int32
@@ -72,11 +76,15 @@ func watchWASI(f wasm.FunctionDefinition) experimental.FunctionListener {
 	if f.Name() == "proc_exit" {
 		return before(func(_ *call, params []uint64) { panic(exited(params[0])) })
 	}
-	b, ok := wasiBounds[f.Name()]
-	if !ok {
+	b, bounded := wasiBounds[f.Name()]
+	changes := slices.Contains(descriptorChanges, f.Name())
+	if !bounded && !changes {
 		return nil
 	}
 	return before(func(c *call, params []uint64) {
+		if changes {
+			c.unfit(usesDescriptors)
+		}
 		for _, i := range b.arguments {
 			if n := uint32(params[i]); n > b.limit {
 				c.halt(fmt.Errorf("it called %s with a %s of %d, and the limit is %d", f.Name(), b.what, n, b.limit))

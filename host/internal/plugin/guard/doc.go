@@ -30,6 +30,13 @@
 // result as long as the instance, so that instruction becomes a read of a
 // constant global.
 //
+// # Snapshots
+//
+// A Go module that can change no table and no segment has all its state in its
+// memory and its globals. The guard exports those globals, and moves the copying
+// of data from instantiation to [InitExport], so that a host can restore a saved
+// instance instead. See [ResumeExport].
+//
 // # Trust
 //
 // wazero allocates what a count asks for before it reads the items, and parts

@@ -27,7 +27,8 @@ func (m *module) charge(out buffer, fuel int64) buffer {
 // metered writes a function's locals and code with its edits made. results is
 // the block type of what it returns. A function that does not call is always the
 // top frame, and is not counted.
-func (m *module) metered(out buffer, b *body, results buffer) buffer {
+func (m *module) metered(out buffer, index int, results buffer) buffer {
+	b := &m.bodies[index]
 	if b.needsScratch {
 		locals := vectorOf(b.locals)
 		locals.add(buffer{1, typeI32})
@@ -35,6 +36,7 @@ func (m *module) metered(out buffer, b *body, results buffer) buffer {
 	} else {
 		out = out.raw(b.locals...)
 	}
+	out = m.markDraw(out, index)
 	if !b.calls && b.fuel != 0 {
 		out = m.charge(out, b.fuel)
 	}
@@ -104,6 +106,9 @@ func (m *module) checkBody() buffer {
 
 func (m *module) initBody() buffer {
 	out := noLocals()
+	if m.resumable != nil {
+		out = m.resumable.copyImage(out)
+	}
 	for _, f := range m.initializers {
 		sig := m.signatureOf(f)
 		for range sig.params {

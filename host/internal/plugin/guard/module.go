@@ -21,6 +21,13 @@ type module struct {
 	locals         int64 // of all bodies
 	cost           int64 // of compiling
 
+	variables []uint32 // its own mutable globals
+	segments  []segment
+	// hiddenState is set if it can change a table or a segment, or has a global or
+	// a segment that its host could not restore.
+	hiddenState bool
+	resumable   *resumable
+
 	// Each function that a ref.func names gets a constant global.
 	referenced []uint32
 	refGlobal  map[uint32]uint32
@@ -57,7 +64,11 @@ func read(ctx context.Context, original []byte) (*module, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m, m.findInitializers()
+	if err := m.findInitializers(); err != nil {
+		return nil, err
+	}
+	m.resumable = m.findResumable()
+	return m, nil
 }
 
 // The guarded module's functions are, in order: the original's imports, the
@@ -65,13 +76,14 @@ func read(ctx context.Context, original []byte) (*module, error) {
 // for each of the original's imports.
 const (
 	addedImports   = 2
-	addedFunctions = 2
+	addedFunctions = 3
 )
 
 func (m *module) yieldFunc() uint32    { return uint32(m.imported[kindFunc]) }
 func (m *module) exceededFunc() uint32 { return m.yieldFunc() + 1 }
 func (m *module) checkFunc() uint32    { return uint32(len(m.funcTypes)) + addedImports }
 func (m *module) initFunc() uint32     { return m.checkFunc() + 1 }
+func (m *module) resumeFunc() uint32   { return m.checkFunc() + 2 }
 
 // moved maps a function of the original to the one that stands for it. Every
 // reference goes through here, so an import is reached only by its thunk.
@@ -82,7 +94,8 @@ func (m *module) moved(function uint32) uint32 {
 	return function + addedImports
 }
 
-// The guard's globals follow the original's: two counters, then references.
+// The guard's globals follow the original's: two counters, references, and
+// last DrewExport if the module can be resumed.
 const addedCounters = 2
 
 func (m *module) globalCount() int    { return m.imported[kindGlobal] + int(m.globals.n) }
@@ -197,6 +210,8 @@ func (m *module) readGlobals(r *reader) {
 		valueType, mutable := r.valueType(), r.byte()
 		if mutable != 0 {
 			m.mutableGlobals++
+			m.variables = append(m.variables, uint32(m.globalCount()))
+			m.hiddenState = m.hiddenState || valueType != typeI32 && valueType != typeI64
 		}
 		m.globals.add(m.constant(r, buffer{valueType, mutable}))
 	}
@@ -246,7 +261,7 @@ func (m *module) readElements(r *reader) {
 	m.elements = out
 }
 
-// readData only checks the section, which names no function.
+// readData leaves the section as it is, since it names no function.
 func (m *module) readData(r *reader) {
 	const passive, explicit = 1, 2
 	var scratch buffer
@@ -255,10 +270,14 @@ func (m *module) readData(r *reader) {
 		if kind == explicit && r.u32() != 0 {
 			r.fail(errMultiMemory)
 		}
-		if kind != passive {
-			scratch = m.constant(r, scratch[:0])
+		if scratch = scratch[:0]; kind != passive {
+			scratch = m.constant(r, scratch)
 		}
-		r.sized()
+		if bytes, offset := r.sized(), (reader{data: scratch}); offset.byte() == opI32Const {
+			m.segments = append(m.segments, segment{offset.signed(32), bytes})
+		} else {
+			m.hiddenState = true
+		}
 	}
 }
 

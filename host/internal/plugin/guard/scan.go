@@ -162,6 +162,10 @@ func (s *scanner) step(in *instruction, start int) {
 	case opTableInit, opTableCopy, opTableFill:
 		s.bulk(start, shiftElements)
 	}
+	switch in.op {
+	case opTableSet, opTableGrow, opTableInit, opTableCopy, opTableFill, opElemDrop, opMemoryInit, opDataDrop:
+		s.m.hiddenState = true
+	}
 	if in.class == classAccess {
 		s.current().bounds++
 		s.lookUp()

@@ -12,6 +12,9 @@ func (m *module) guarded() []byte {
 	sections[sectionExport] = m.exportSection()
 	sections[sectionStart] = nil
 	sections[sectionElement] = m.elements
+	if m.resumable != nil {
+		sections[sectionDataCount], sections[sectionData] = m.resumable.dataSections()
+	}
 	custom := m.customSections()
 	return assemble(&sections, len(custom)).raw(custom...)
 }
@@ -77,11 +80,12 @@ func (m *module) functionSections(types *typeTable) (functions, code buffer) {
 	var scratch buffer
 	for i := range m.bodies {
 		t := m.funcTypes[m.imported[kindFunc]+i]
-		scratch = m.metered(scratch[:0], &m.bodies[i], types.blockType(m.types[t].results))
+		scratch = m.metered(scratch[:0], i, types.blockType(m.types[t].results))
 		add(t, scratch)
 	}
 	add(types.indexOf(nil, nil), m.checkBody())
 	add(types.indexOf(nil, nil), m.initBody())
+	add(types.indexOf(nil, nil), noLocals().raw(opEnd))
 	for i, imp := range m.importedFunctions() {
 		add(m.funcTypes[i], m.thunkBody(imp, uint32(i)))
 	}
@@ -117,6 +121,9 @@ func (m *module) globalSection() buffer {
 	for _, f := range m.referenced {
 		globals.add(buffer{typeFuncref, constant}.op(opRefFunc, m.moved(f)).raw(opEnd))
 	}
+	if m.resumable != nil {
+		globals.add(buffer{typeI32, mutable}.i32(0).raw(opEnd))
+	}
 	return globals.encode()
 }
 
@@ -133,5 +140,8 @@ func (m *module) exportSection() buffer {
 		exports.add(buffer{}.name(exp.Name).op(ref.kind, ref.index))
 	}
 	exports.add(buffer{}.name(InitExport).op(kindFunc, m.initFunc()))
+	if m.resumable != nil {
+		m.exportState(&exports)
+	}
 	return exports.encode()
 }

@@ -2,13 +2,17 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	cryptorand "crypto/rand"
 	"errors"
 	"fmt"
 	"math/rand"
+	randv2 "math/rand/v2"
 	"os"
+	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
 	"foundry/sdk"
@@ -40,6 +44,12 @@ var tools = map[string]func(context.Context, input) (string, error){
 	"now": func(context.Context, input) (string, error) { return fmt.Sprint(time.Now().UnixNano()), nil },
 	"random": func(context.Context, input) (string, error) {
 		return fmt.Sprint(cryptorand.Text(), " ", rand.Int63()), nil
+	},
+	"chance": chance,
+	"remember": func(_ context.Context, in input) (string, error) {
+		before := string(bytes.Join(hoard, nil))
+		hoard = append(hoard, []byte(in.Text))
+		return before, nil
 	},
 	"sleep": func(_ context.Context, in input) (string, error) {
 		time.Sleep(time.Duration(in.N) * time.Millisecond)
@@ -93,7 +103,49 @@ var tools = map[string]func(context.Context, input) (string, error){
 	},
 }
 
+// kept holds what a deed made.
+var kept any
+
+// deeds are done during init, each when it is the name of the first mount.
+var deeds = map[string]func(){
+	"/crypto":  func() { kept = cryptorand.Text() },
+	"/rand":    func() { kept = rand.Int63() },
+	"/bytes":   func() { kept, _ = rand.Read(make([]byte, 8)) },
+	"/randv2":  func() { kept = randv2.IntN(1 << 40) },
+	"/chacha":  func() { kept = randv2.NewChaCha8([32]byte{1}) },
+	"/now":     func() { kept = time.Now() },
+	"/sleep":   func() { time.Sleep(time.Millisecond) },
+	"/print":   func() { fmt.Println("starting") },
+	"/open":    func() { kept, _ = os.Open("/open") },
+	"/close":   func() { _ = syscall.Close(0) },
+	"/exit":    func() { os.Exit(1) },
+	"/collect": func() { kept = rand.New(rand.NewSource(1)).Int63(); runtime.GC() },
+}
+
+// chance returns a line for each of the runtime's sources of randomness.
+func chance(context.Context, input) (string, error) {
+	var keys, cases []int
+	numbers, ready := map[int]bool{}, make(chan int)
+	close(ready)
+	for i := range 64 {
+		numbers[i] = true
+		select {
+		case <-ready:
+			cases = append(cases, 0)
+		case <-ready:
+			cases = append(cases, 1)
+		}
+	}
+	for i := range numbers {
+		keys = append(keys, i)
+	}
+	return fmt.Sprintf("crypto/rand %s\nmath/rand %d\nmath/rand/v2 %d\nmap %v\nselect %v", cryptorand.Text(), rand.Int63(), randv2.Int64(), keys, cases), nil
+}
+
 func init() {
+	if first, _ := syscall.Getwd(); deeds[first] != nil {
+		deeds[first]()
+	}
 	sdk.Register(token)
 	for name, fn := range tools {
 		sdk.Register(sdk.NewTool(name, "A probe.", fn))
