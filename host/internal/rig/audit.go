@@ -27,18 +27,23 @@ func (s *Server) Tally(agent string, conversations ...string) map[string]int {
 
 // AuditCall checks one step of a script. Written is how often it changed state.
 func (w *World) AuditCall(events []Event, tool, key string, written int) {
+	if err := CheckCall(events, w.Seen(key), tool, key, written); err != nil {
+		w.T.Error(err)
+	}
+}
+
+// CheckCall is [World.AuditCall] for given contacts with the key.
+func CheckCall(events []Event, contacts []Contact, tool, key string, written int) error {
 	starts := slices.DeleteFunc(OfType(events, "tool.started"), func(e Event) bool { return e.Fields.Input.Key != key })
 	if len(starts) == 0 {
-		w.T.Errorf("%s %s never started", tool, key)
-		return
+		return fmt.Errorf("%s %s never started", tool, key)
 	}
-	callID, contacts := starts[0].Fields.CallID, w.Seen(key)
+	callID := starts[0].Fields.CallID
 	results := slices.DeleteFunc(slices.Clone(events), func(e Event) bool {
 		return e.Fields.CallID != callID || e.Type != "tool.completed" && e.Type != "tool.failed"
 	})
 	if len(results) != 1 || results[0].Sequence < starts[len(starts)-1].Sequence {
-		w.T.Errorf("%s %s has %d results, or was started again after one", tool, key, len(results))
-		return
+		return fmt.Errorf("%s %s has %d results, or was started again after one", tool, key, len(results))
 	}
 	result, sent := results[0], len(contacts)
 	var sound bool
@@ -53,8 +58,9 @@ func (w *World) AuditCall(events []Event, tool, key string, written int) {
 			sent <= strings.Count(result.Fields.Error, "POST ") && written == strings.Count(result.Fields.Error, "write the conversation state")
 	}
 	if !sound || slices.ContainsFunc(contacts, func(c Contact) bool { return c.CallID != callID }) {
-		w.T.Errorf("%s %s started %d times, wrote state %d times and sent %v; its result is %s %s", tool, key, len(starts), written, contacts, result.Type, result.Data)
+		return fmt.Errorf("%s %s started %d times, wrote state %d times and sent %v; its result is %s %s", tool, key, len(starts), written, contacts, result.Type, result.Data)
 	}
+	return nil
 }
 
 // AuditSubscriber waits for the last event to be delivered. A delivery may go back

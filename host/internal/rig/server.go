@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"foundry/sdk/api"
 )
@@ -19,6 +20,8 @@ type Server struct {
 	Token, Addr string
 	// Node is the name that the server has in logs and in the database.
 	Node string
+
+	timeout time.Duration
 }
 
 // Run holds the fields of a run that the tests read.
@@ -32,7 +35,7 @@ type Approval struct{ ID, RunID, CallID, Kind, Status, Why string }
 
 // Launch starts a server, and does not wait for it.
 func (p *Project) Launch(flags ...string) *Server {
-	return &Server{Process: p.Start(append([]string{"serve", "--addr", "127.0.0.1:0", "--json"}, flags...)...), Token: p.Token}
+	return &Server{Process: p.Start(append([]string{"serve", "--addr", "127.0.0.1:0", "--json"}, flags...)...), Token: p.Token, timeout: Patience}
 }
 
 // Listening waits for the server's address, and reports false if it ends first.
@@ -68,13 +71,28 @@ type refusal struct {
 
 func (r *refusal) Error() string { return fmt.Sprintf("status %d: %s", r.status, r.body) }
 
-var client = &http.Client{Timeout: Patience}
+// transport keeps a connection for each of a benchmark's clients.
+var transport = &http.Transport{MaxIdleConnsPerHost: 128}
+
+// Impatient returns a client of the same server that gives each request up after a time.
+func (s *Server) Impatient(timeout time.Duration) *Server {
+	other := *s
+	other.timeout = timeout
+	return &other
+}
 
 // Try makes a request, which is a POST if it has a body.
 func (s *Server) Try(path, idempotencyKey string, body, into any) error {
-	method, data := http.MethodGet, []byte(nil)
+	if body == nil {
+		return s.TryMethod(http.MethodGet, path, idempotencyKey, nil, into)
+	}
+	return s.TryMethod(http.MethodPost, path, idempotencyKey, body, into)
+}
+
+// TryMethod is Try with any method.
+func (s *Server) TryMethod(method, path, idempotencyKey string, body, into any) error {
+	var data []byte
 	if body != nil {
-		method = http.MethodPost
 		data, _ = json.Marshal(body) // always plain data
 	}
 	req, err := http.NewRequest(method, "http://"+s.Addr+path, bytes.NewReader(data))
@@ -86,7 +104,7 @@ func (s *Server) Try(path, idempotencyKey string, body, into any) error {
 	if idempotencyKey != "" {
 		req.Header.Set("Idempotency-Key", idempotencyKey)
 	}
-	res, err := client.Do(req)
+	res, err := (&http.Client{Transport: transport, Timeout: s.timeout}).Do(req)
 	if err != nil {
 		return err
 	}
@@ -211,6 +229,7 @@ type Event struct {
 	Fields struct {
 		CallID, Tool, Reason, Error, Text string
 		Input                             struct{ Key string }
+		Due                               time.Time
 	}
 }
 

@@ -14,7 +14,11 @@ import (
 
 // Contact is a request that reached the world. Its kind is a tool's name, "event"
 // with a sequence as its key, or "model" with the run's script as its key.
-type Contact struct{ Kind, Key, CallID string }
+type Contact struct {
+	Kind, Key, CallID string
+	// Via is NAME if the ledger was given the world as ADDRESS/via/NAME.
+	Via string
+}
 
 // World is all that is outside Foundry, and so outlives it: the model, and the
 // server on which the ledger's tools have their effects.
@@ -32,14 +36,16 @@ type World struct {
 func newWorld(t testing.TB) *World {
 	w := &World{T: t, holds: map[string]chan struct{}{}}
 	mux := http.NewServeMux()
-	mux.HandleFunc("/{kind}/{key}", func(_ http.ResponseWriter, r *http.Request) {
-		if held := w.note(Contact{r.PathValue("kind"), r.PathValue("key"), r.FormValue("call")}); held != nil {
+	answer := func(_ http.ResponseWriter, r *http.Request) {
+		if held := w.note(Contact{r.PathValue("kind"), r.PathValue("key"), r.FormValue("call"), r.PathValue("via")}); held != nil {
 			select {
 			case <-held:
 			case <-r.Context().Done():
 			}
 		}
-	})
+	}
+	mux.HandleFunc("/{kind}/{key}", answer)
+	mux.HandleFunc("/via/{via}/{kind}/{key}", answer)
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	w.Addr, w.Model = server.Listener.Addr().String(), modeltest.Func(t, w.reply)
