@@ -1,8 +1,10 @@
 package plugin
 
 import (
+	"bytes"
 	"os"
 	"regexp"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -77,12 +79,14 @@ func resetPeak(b *testing.B) float64 {
 	return peakMiB(b)
 }
 
-func peakMiB(b *testing.B) float64 {
-	kib, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(readFile(b, "/proc/self/status"))[1]), 64)
+func peakMiB(b *testing.B) float64 { return procKiB(b, "status", "VmHWM") / 1024 }
+
+func procKiB(b *testing.B, file, field string) float64 {
+	kib, err := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(readFile(b, "/proc/self/"+file))[1]), 64)
 	if err != nil {
 		b.Fatal(err)
 	}
-	return kib / 1024
+	return kib
 }
 
 // BenchmarkCall echoes 1 KB through a Go guest, with the call recorded.
@@ -104,6 +108,37 @@ func BenchmarkCall(b *testing.B) {
 	}
 }
 
+// BenchmarkLive reports what each of many instances holds after ten calls.
+func BenchmarkLive(b *testing.B) {
+	const instances = 2000
+	m, in := loadProbe(b), input{Text: strings.Repeat("x", 1024)}
+	if runtime.GOOS != "linux" {
+		b.Skip("this reads Linux's /proc")
+	}
+	held := func() (kib, mappings float64) {
+		debug.FreeOSMemory()
+		return procKiB(b, "smaps_rollup", "Pss") + procKiB(b, "status", "VmPTE"), float64(bytes.Count(readFile(b, "/proc/self/maps"), []byte("\n")))
+	}
+	for b.Loop() {
+		kib, mappings := held()
+		var sessions []*Session
+		for range instances {
+			u := &user{b, m.Open(&Grants{}), newTestHost()}
+			for range 10 {
+				u.must("echo", in)
+			}
+			sessions = append(sessions, u.session)
+		}
+		kibAfter, mappingsAfter := held()
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric((kibAfter-kib)/instances, "KiB/instance")
+		b.ReportMetric((mappingsAfter-mappings)/instances, "mappings/instance")
+		for _, s := range sessions {
+			s.Close()
+		}
+	}
+}
+
 func BenchmarkLoad(b *testing.B) {
 	module := testenv.GoPlugin(b, "./testdata/probe")
 	loadProbe(b)
@@ -114,6 +149,10 @@ func BenchmarkLoad(b *testing.B) {
 				if err != nil {
 					b.Fatal(err)
 				}
+				// The first call takes in the snapshot.
+				u := &user{b, m.Open(&Grants{}), newTestHost()}
+				u.must("echo", input{})
+				u.session.Close()
 				m.Close()
 			}
 		})

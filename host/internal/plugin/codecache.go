@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"foundry/host/internal/cache"
@@ -14,9 +15,12 @@ import (
 	"foundry/host/internal/run"
 )
 
-// A module's entry in the cache holds its guarded form, a folder of wazero's
-// native code, and a checksum beside each of those files. wazero's own checksum
-// leaves out the counts and offsets, by which it allocates and jumps.
+// A module's entry in the cache holds its guarded form, a folder of wazero's native
+// code, a checksum beside each of those files, and what comes of starting it.
+//
+// wazero validates a module before it looks in its cache, which for Go's megabytes
+// of code is most of a load. So the guarded form of such a module is kept hollow,
+// and its native code under the name by which wazero looks for the hollow form's.
 const (
 	guardedFile = "guarded"
 	sumSuffix   = ".sum"
@@ -24,69 +28,141 @@ const (
 
 // compileCached compiles through the cache, and without it where that fails.
 func compileCached(ctx context.Context, module run.Record, limits Limits, opts Options) (*compiled, error) {
-	var dir string
+	var entry string
 	if opts.Cache != nil {
-		if entry, err := opts.Cache.Entry("modules", fmt.Sprintf("%s-%d", module.Hash, guard.Version)); err == nil {
-			dir = entry
+		if dir, err := opts.Cache.Entry("modules", fmt.Sprintf("%s-%d", module.Hash, guard.Version)); err == nil {
+			entry = dir
 		}
 	}
-	var guarded []byte
-	var err error
-	if dir != "" && dropDamaged(dir) {
-		guarded, err = os.ReadFile(filepath.Join(dir, guardedFile))
-	}
-	cached := guarded != nil && err == nil
-	if !cached {
+	c := compileFromEntry(ctx, entry, limits)
+	if c == nil {
 		if opts.OnCompile != nil {
 			opts.OnCompile()
 		}
-		if guarded, err = guard.Rewrite(ctx, module.Body); err != nil {
+		guarded, err := guard.Rewrite(ctx, module.Body)
+		if err != nil {
 			return nil, err
 		}
-	}
-	if dir == "" {
-		return compile(ctx, guarded, limits, "")
-	}
-	c, err := compile(ctx, guarded, limits, dir)
-	switch {
-	case err == nil:
-		if !cached {
-			_ = cache.WriteFile(filepath.Join(dir, guardedFile), guarded)
+		if c = compileIntoEntry(ctx, entry, guarded, limits); c == nil {
+			if ctx.Err() != nil {
+				return nil, context.Cause(ctx)
+			}
+			return compile(ctx, guarded, limits, "")
 		}
-		addSums(dir)
-		return c, nil
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
 	}
-	_ = os.RemoveAll(dir)
-	return compile(ctx, guarded, limits, "")
+	c.entry = entry
+	return c, nil
 }
 
-// entryFiles lists the finished files of an entry that need a checksum.
-func entryFiles(dir string) []string {
-	files := []string{filepath.Join(dir, guardedFile)}
+// compileFromEntry returns nil unless the entry is whole.
+func compileFromEntry(ctx context.Context, entry string, limits Limits) *compiled {
+	if entry == "" || !dropDamaged(entry) {
+		return nil
+	}
+	guarded, err := os.ReadFile(filepath.Join(entry, guardedFile))
+	if err != nil {
+		return nil
+	}
+	c, err := compile(ctx, guarded, limits, entry)
+	if err != nil {
+		return nil
+	}
+	// If wazero found no code for its version and this processor, it has compiled the traps.
+	if c.resumable() && !c.hasCode() {
+		c.close()
+		return nil
+	}
+	return c
+}
+
+// compileIntoEntry returns nil if it fails. wazero writes to folders that no other
+// process sees, so that whatever gets a checksum is known to be the module's code.
+func compileIntoEntry(ctx context.Context, entry string, guarded []byte, limits Limits) *compiled {
+	if entry == "" {
+		return nil
+	}
+	scratch, err := os.MkdirTemp(entry, "partial-")
+	if err != nil {
+		return nil
+	}
+	defer os.RemoveAll(scratch)
+	whole := filepath.Join(scratch, "whole")
+	c, err := compile(ctx, guarded, limits, whole)
+	if err != nil {
+		return nil
+	}
+	if c.resumable() {
+		guarded = hollowOut(ctx, guarded, limits, whole, filepath.Join(scratch, "hollow"))
+	}
+	for _, name := range nativeFiles(whole) {
+		install(filepath.Join(whole, name), filepath.Join(entry, name))
+	}
+	if staged := filepath.Join(scratch, guardedFile); os.WriteFile(staged, guarded, 0o600) == nil {
+		install(staged, filepath.Join(entry, guardedFile))
+	}
+	return c
+}
+
+// hollowOut renames the native code in a folder for the module's hollow form, and
+// returns that form. If it cannot, it returns the module. It learns the name by
+// having wazero compile the hollow form into a spare folder.
+func hollowOut(ctx context.Context, guarded []byte, limits Limits, dir, spare string) []byte {
+	hollow, err := guard.Hollow(guarded)
+	if err != nil {
+		return guarded
+	}
+	c, err := compile(ctx, hollow, limits, spare)
+	if err != nil {
+		return guarded
+	}
+	c.close()
+	// Both folders also hold the code of the SDK's kernel.
+	only := func(in, notIn string) []string {
+		others := nativeFiles(notIn)
+		return slices.DeleteFunc(nativeFiles(in), func(name string) bool { return slices.Contains(others, name) })
+	}
+	from, to := only(dir, spare), only(spare, dir)
+	if len(from) != 1 || len(to) != 1 || os.Rename(filepath.Join(dir, from[0]), filepath.Join(dir, to[0])) != nil {
+		return guarded
+	}
+	return hollow
+}
+
+// install moves a file into an entry, after its checksum. It is best effort.
+func install(from, to string) {
+	sum, err := checksum(from)
+	if err == nil && os.MkdirAll(filepath.Dir(to), 0o700) == nil && cache.WriteFile(to+sumSuffix, []byte(sum)) == nil {
+		_ = os.Rename(from, to)
+	}
+}
+
+// nativeFiles lists wazero's finished files, by their paths from its folder.
+func nativeFiles(dir string) (names []string) {
 	folders, _ := os.ReadDir(dir)
 	for _, folder := range folders {
-		native, _ := os.ReadDir(filepath.Join(dir, folder.Name()))
-		for _, file := range native {
+		if !strings.HasPrefix(folder.Name(), "wazero") {
+			continue
+		}
+		files, _ := os.ReadDir(filepath.Join(dir, folder.Name()))
+		for _, file := range files {
 			// wazero's files are named by a hash alone. The rest are sums, or still being written.
 			if !strings.ContainsAny(file.Name(), ".-") {
-				files = append(files, filepath.Join(dir, folder.Name(), file.Name()))
+				names = append(names, filepath.Join(folder.Name(), file.Name()))
 			}
 		}
 	}
-	return files
+	return names
 }
 
 // dropDamaged removes each file that does not match its checksum, and reports
 // whether the entry was whole.
-func dropDamaged(dir string) (whole bool) {
-	files := entryFiles(dir)
-	whole = len(files) > 1
-	for _, file := range files {
+func dropDamaged(entry string) (whole bool) {
+	native := nativeFiles(entry)
+	whole = len(native) > 0
+	for _, name := range append(native, guardedFile) {
+		file := filepath.Join(entry, name)
 		want, _ := os.ReadFile(file + sumSuffix)
 		if got, err := checksum(file); err != nil || got != string(want) {
-			_ = os.Remove(file + sumSuffix)
 			_ = os.RemoveAll(file)
 			whole = false
 		}
@@ -94,16 +170,10 @@ func dropDamaged(dir string) (whole bool) {
 	return whole
 }
 
-func addSums(dir string) {
-	for _, file := range entryFiles(dir) {
-		if _, err := os.Stat(file + sumSuffix); err == nil {
-			continue
-		}
-		if sum, err := checksum(file); err == nil {
-			_ = cache.WriteFile(file+sumSuffix, []byte(sum))
-		}
-	}
-}
+// A file of native code has counts and offsets at both ends, by which wazero
+// allocates and jumps, and which its own checksum leaves out. These bounds take in
+// those of the largest module, and spare reading the rest twice.
+const nativeHead, nativeTail = 2<<20 + 64<<10, 4 << 10
 
 // checksum finds accidents only: whoever can write the cache can write a sum.
 func checksum(file string) (string, error) {
@@ -112,7 +182,15 @@ func checksum(file string) (string, error) {
 		return "", err
 	}
 	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return "", err
+	}
+	var checked io.Reader = f
+	if size := info.Size(); filepath.Base(file) != guardedFile && size > nativeHead+nativeTail {
+		checked = io.MultiReader(io.LimitReader(f, nativeHead), io.NewSectionReader(f, size-nativeTail, nativeTail))
+	}
 	sum := crc32.NewIEEE()
-	size, err := io.Copy(sum, f)
-	return fmt.Sprintf("%d %08x\n", size, sum.Sum32()), err
+	_, err = io.Copy(sum, checked)
+	return fmt.Sprintf("%d %08x\n", info.Size(), sum.Sum32()), err
 }

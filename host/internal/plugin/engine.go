@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"weak"
 
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
@@ -30,7 +31,7 @@ type compiled struct {
 }
 
 func compile(ctx context.Context, guarded []byte, limits Limits, cacheDir string) (c *compiled, err error) {
-	c = &compiled{entry: cacheDir}
+	c = &compiled{}
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("the engine cannot compile the module: %v", p)
@@ -73,6 +74,19 @@ func compile(ctx context.Context, guarded []byte, limits Limits, cacheDir string
 	return c, err
 }
 
+func (c *compiled) resumable() bool { return c.globals != nil }
+
+// hasCode tells a resumable module from its hollow form, by calling the export that does nothing.
+func (c *compiled) hasCode() bool {
+	g, err := c.instantiate(wazero.NewModuleConfig(), nil)
+	if err != nil {
+		return false
+	}
+	defer g.close()
+	_, err = g.call(nil, guard.ResumeExport)
+	return err == nil
+}
+
 func (c *compiled) close() {
 	if c.plugin != nil {
 		_ = c.plugin.Close(context.Background())
@@ -85,12 +99,22 @@ func (c *compiled) close() {
 // callKey finds the current call in the context of a host function.
 type callKey struct{}
 
+// guestKey finds the guest in the context of its first call.
+type guestKey struct{}
+
 // guest is an instance of a module.
 type guest struct {
 	plugin   *extism.Plugin
 	memories *memories
 	// module is nil until the guest's first call.
 	module wasm.Module
+	// last spares the next call a new native stack. It is weak, so that an idle guest holds none.
+	last weak.Pointer[boundExport]
+}
+
+type boundExport struct {
+	name     string
+	function wasm.Function
 }
 
 // watch returns what runs before a function, or nil. The SDK keeps wazero's
@@ -100,7 +124,7 @@ func watch(f wasm.FunctionDefinition) experimental.FunctionListener {
 		return watchWASI(f)
 	}
 	return experimental.FunctionListenerFunc(func(ctx context.Context, module wasm.Module, _ wasm.FunctionDefinition, _ []uint64, _ experimental.StackIterator) {
-		ctx.Value(callKey{}).(*call).session.instance.guest.module = module
+		ctx.Value(guestKey{}).(*guest).module = module
 	})
 }
 
@@ -127,12 +151,17 @@ func (c *compiled) instantiate(config wazero.ModuleConfig, from *image) (*guest,
 func (g *guest) call(c *call, export string) (uint32, error) {
 	ctx := context.WithValue(context.Background(), callKey{}, c)
 	if g.module == nil {
-		status, _, err := g.plugin.CallWithContext(ctx, export, nil)
+		status, _, err := g.plugin.CallWithContext(context.WithValue(ctx, guestKey{}, g), export, nil)
 		return status, err
+	}
+	bound := g.last.Value()
+	if bound == nil || bound.name != export {
+		bound = &boundExport{export, g.module.ExportedFunction(export)}
+		g.last = weak.Make(bound)
 	}
 	var status [1]uint64
 	// The SDK's wrapper of each host function looks for its plugin.
-	err := g.module.ExportedFunction(export).CallWithStack(context.WithValue(ctx, extism.PluginCtxKey("plugin"), g.plugin), status[:])
+	err := bound.function.CallWithStack(context.WithValue(ctx, extism.PluginCtxKey("plugin"), g.plugin), status[:])
 	return uint32(status[0]), err
 }
 
@@ -141,6 +170,9 @@ func (g *guest) offers(export string) bool {
 	f := g.module.ExportedFunctionDefinitions()[export]
 	return f != nil && len(f.ParamTypes()) == 0 && slices.Equal(f.ResultTypes(), i32)
 }
+
+// drew returns the last draw of a resumable guest that has started, or 0.
+func (g *guest) drew() guard.Draw { return guard.Draw(g.module.ExportedGlobal(guard.DrewExport).Get()) }
 
 func (g *guest) close() {
 	_ = g.plugin.Close(context.Background())

@@ -97,7 +97,7 @@ func Load(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
 	if m.compiled, err = compileCached(ctx, m.Record, m.limits, opts); err != nil {
 		return nil, withRemedy(err)
 	}
-	if m.Manifest, err = m.readManifest(ctx, opts.Settings); err != nil {
+	if m.Manifest, err = m.cachedManifest(ctx, opts.Settings); err != nil {
 		m.Close()
 		return nil, withDataRemedy(wasm, err)
 	}
@@ -113,24 +113,50 @@ func (m *Module) Close() {
 	}
 }
 
+// cachedManifest spares a Go guest its start, where its manifest is sure to be the same again.
+func (m *Module) cachedManifest(ctx context.Context, settings map[string]string) (api.Manifest, error) {
+	file := m.cacheFile("manifest", "")
+	output, ok := cache.ReadChecked(file)
+	if !ok {
+		var fixed bool
+		var err error
+		if output, fixed, err = m.describe(ctx, settings); err != nil {
+			return api.Manifest{}, err
+		}
+		if fixed && file != "" {
+			_ = cache.WriteChecked(file, output)
+		}
+	}
+	return m.dialect.manifest(output)
+}
+
 func (m *Module) readManifest(ctx context.Context, settings map[string]string) (api.Manifest, error) {
+	output, _, err := m.describe(ctx, settings)
+	if err != nil {
+		return api.Manifest{}, err
+	}
+	return m.dialect.manifest(output)
+}
+
+// describe has a new instance list its parts. Its seed is fixed, so the output is
+// too if the guest is known to have read no setting and no clock.
+func (m *Module) describe(ctx context.Context, settings map[string]string) (output []byte, fixed bool, err error) {
 	s := m.Open(&Grants{Settings: settings})
 	defer s.Close()
 	export, input, showSettings := m.dialect.describe()
 	c := s.newCall(ctx, nil, liveTape(nil, nil))
 	defer c.end()
 	if err := s.begin(c, c.tape.birth(s.grants.mountPaths()), nil); err != nil {
-		return api.Manifest{}, err
+		return nil, false, err
 	}
 	c.showSettings = showSettings
-	output, err := s.invoke(c, export, input, m.loadLimit())
-	if err != nil {
-		return api.Manifest{}, fmt.Errorf("%s failed: %w", export, err)
+	if output, err = s.invoke(c, export, input, m.loadLimit()); err != nil {
+		return nil, false, fmt.Errorf("%s failed: %w", export, err)
 	}
 	if len(output) > maxManifestBytes {
-		return api.Manifest{}, fmt.Errorf("its manifest is larger than %d MiB; shorten its prompts and schemas", maxManifestBytes>>20)
+		return nil, false, fmt.Errorf("its manifest is larger than %d MiB; shorten its prompts and schemas", maxManifestBytes>>20)
 	}
-	return m.dialect.manifest(output)
+	return output, m.compiled.resumable() && c.tape.steps == 0 && s.instance.guest.drew() == 0, nil
 }
 
 // timeLimit is a bound on time, and the error for passing it.

@@ -38,7 +38,7 @@ const exportWarm = "foundry_warm"
 
 func (m *Module) allowsSnapshots() bool {
 	_, ownABI := m.dialect.(native)
-	return ownABI && m.compiled.globals != nil && (m.Manifest.Snapshot == nil || *m.Manifest.Snapshot)
+	return ownABI && m.compiled.resumable() && (m.Manifest.Snapshot == nil || *m.Manifest.Snapshot)
 }
 
 // rehearsal is the start of a guest for a snapshot. The guest has a seed of zeros,
@@ -101,7 +101,7 @@ func (m *Module) rehearse(ctx context.Context, mounts []string) (savedState, []e
 
 func (in *instance) save(globals []string) savedState {
 	memory := in.guest.memories.guest()
-	switch drew := guard.Draw(in.guest.module.ExportedGlobal(guard.DrewExport).Get()); {
+	switch drew := in.guest.drew(); {
 	case drew == guard.DrawRandom:
 		return savedState{Unfit: drawsRandom}
 	case drew == guard.DrawTime:

@@ -11,9 +11,9 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 )
 
-// Version changes whenever the output of [Rewrite] does. It belongs in the key
+// Version changes whenever the output of [Rewrite] or [Hollow] does. It belongs in the key
 // of any cache of that output.
-const Version = 4
+const Version = 5
 
 // The names by which a rewritten module and its host meet.
 const (

@@ -161,7 +161,7 @@ func TestVersionFollowsTheOutput(t *testing.T) {
 		sum.Write(rewrite(t, s.build(2)))
 	}
 	sum.Write(rewrite(t, function(0, buffer{opLocalGet, 0, opIf, typeEmpty, opCall, 0, opEnd})))
-	const want = "4 7e82f997c4d61edc"
+	const want = "5 7e82f997c4d61edc"
 	if got := fmt.Sprintf("%d %.8x", Version, sum.Sum(nil)); got != want {
 		t.Errorf("got %q, want %q; raise Version unless only the shapes have changed", got, want)
 	}

@@ -30,14 +30,15 @@ type Info struct {
 // Inspect describes an original or a rewritten module. It reads no code, so a
 // module that it accepts may still be invalid.
 func Inspect(module []byte) (Info, error) {
-	// A rewritten module holds more than the limits allow an original.
-	const headroom = 3
-	o, err := readOutline(module, headroom)
+	o, err := readOutline(module, rewrittenHeadroom)
 	if err != nil {
 		return Info{}, err
 	}
 	return o.Info, nil
 }
+
+// A rewritten module holds more than the limits allow an original.
+const rewrittenHeadroom = 3
 
 const header = "\x00asm\x01\x00\x00\x00"
 
