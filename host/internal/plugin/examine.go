@@ -110,8 +110,19 @@ func Examine(ctx context.Context, wasm []byte, opts Options) *Report {
 		}
 	}
 	m.Manifest = manifest
+	r.examineStart(ctx, m)
 	r.tryCalls(ctx, m, tap, opts.Settings)
 	return r
+}
+
+// examineStart warns of what keeps a Go plugin from having a snapshot.
+func (r *Report) examineStart(ctx context.Context, m *Module) {
+	if !m.allowsSnapshots() {
+		return
+	}
+	if state, _, err := m.rehearse(ctx, (&Grants{}).mountPaths()); err == nil && state.Unfit != "" {
+		r.Add(Warning, "module", `it %s as it starts, so it gets no snapshot and each run's first call is slower; do that in a call instead, or set "snapshot": false (sdk.NoSnapshot)`, state.Unfit)
+	}
 }
 
 // PathOf names an entry of one of a manifest's lists.

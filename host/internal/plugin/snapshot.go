@@ -37,8 +37,7 @@ const maxSnapshotBytes = 64 << 20
 const exportWarm = "foundry_warm"
 
 func (m *Module) allowsSnapshots() bool {
-	_, ownABI := m.dialect.(native)
-	return ownABI && m.compiled.resumable() && (m.Manifest.Snapshot == nil || *m.Manifest.Snapshot)
+	return m.dialect.name() == FormatNative && m.compiled.resumable() && (m.Manifest.Snapshot == nil || *m.Manifest.Snapshot)
 }
 
 // rehearsal is the start of a guest for a snapshot. The guest has a seed of zeros,
@@ -52,6 +51,7 @@ func (u unfit) Error() string { return string(u) }
 
 const (
 	drawsRandom     = "draws random numbers"
+	fails           = "fails"
 	usesDescriptors = "opens or closes a file"
 )
 
@@ -89,7 +89,7 @@ func (m *Module) rehearse(ctx context.Context, mounts []string) (savedState, []e
 	case c.ctx.Err() != nil && !errors.Is(context.Cause(c.ctx), guard.LimitStack):
 		return state, nil, fmt.Errorf("it failed to start: %w", context.Cause(c.ctx))
 	case err != nil:
-		state.Unfit = "fails"
+		state.Unfit = fails
 	default:
 		state = s.instance.save(m.compiled.globals)
 	}
@@ -118,7 +118,7 @@ func (in *instance) save(globals []string) savedState {
 	_, _ = rand.NewChaCha8(seed).Read(seed[:]) // what the runtime was given
 	var found bool
 	if state.Generators, found = findGenerators(memory, seed); !found {
-		return savedState{Unfit: "makes a ChaCha8 generator, or has a runtime that this Foundry cannot seed again"}
+		return savedState{Unfit: "makes a ChaCha8 generator (or its version of Go keeps its own otherwise)"}
 	}
 	for _, name := range globals {
 		state.Globals[name] = in.guest.module.ExportedGlobal(name).Get()

@@ -232,6 +232,25 @@ func TestStoppedRehearsalIsNotRemembered(t *testing.T) {
 	mustSnapshot(t, m)
 }
 
+// Windows has no mappings, and Linux may have none left.
+func TestImageFillsMemoryOnTheHeap(t *testing.T) {
+	want := make([]byte, 3*pageSize)
+	copy(want[4090:], "across two pages")
+	want[len(want)-1] = 1
+	extents := extentsOf(want)
+	native := newImage(uint64(len(want)), extents)
+	defer native.close()
+	for _, from := range []*image{native, {size: native.size, extents: extents}} {
+		var m memory
+		err := from.fill(&m)
+		// wazero asks for the module's first size, and then grows it.
+		first := len(m.Reallocate(pageSize))
+		if got := m.Reallocate(4 * pageSize); err != nil || first != pageSize || !bytes.Equal(got, slices.Concat(want, make([]byte, pageSize))) {
+			t.Errorf("the memory differs from its image, with the error %v", err)
+		}
+	}
+}
+
 func TestScanGivesUpOnLookalikes(t *testing.T) {
 	memory := bytes.Repeat(binary.LittleEndian.AppendUint32(make([]byte, 12), stateWords), 1<<18)
 	probe := open(t, loadProbe(t), &Grants{})

@@ -58,7 +58,10 @@ func (m *Module) snapshotFor(ctx context.Context, mounts []string) (*snapshot, e
 			if state, extents, err = m.rehearse(ctx, mounts); err != nil {
 				return nil, err
 			}
-			writeSnapshot(file, state, extents)
+			// A failure may be this process's own, which must not decide for later ones.
+			if state.Unfit != fails {
+				writeSnapshot(file, state, extents)
+			}
 		}
 		if s = (&snapshot{savedState: state}); state.Unfit == "" {
 			s.image = newImage(state.MemoryBytes, extents)

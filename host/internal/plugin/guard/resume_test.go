@@ -74,8 +74,8 @@ func TestResumableModuleShowsAllItsState(t *testing.T) {
 func TestStateThatCannotBeRestoredRulesOutResuming(t *testing.T) {
 	const three = "(i32.const 0) (i32.const 0) (i32.const 0)"
 	for _, c := range []struct{ fields, code string }{
-		{code: "(table.set (i32.const 0) (ref.null func))"},
-		{code: "(drop (table.grow (ref.null func) (i32.const 1)))"},
+		{code: "(table.set 0 (i32.const 0) (ref.null func))"},
+		{code: "(drop (table.grow 0 (ref.null func) (i32.const 1)))"},
 		{code: "(table.fill 0 (i32.const 0) (ref.null func) (i32.const 1))"},
 		{code: "(table.copy " + three + ")"},
 		{code: "(table.init 0 " + three + ")"},
