@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -76,6 +75,10 @@ func (s *Store) AlwaysAllowed(_ context.Context, a run.Approval) (bool, error) {
 
 // Revoke ends the standing of a decision to allow always.
 func (s *Store) Revoke(ctx context.Context, id, by string) error {
+	asked, err := s.Approval(ctx, id)
+	if err != nil {
+		return err
+	}
 	return s.update(ctx, func(t *tx) error {
 		a, err := scanApproval(t.row(selectApproval+` WHERE id = $1 AND standing = 1`, id))
 		if err != nil {
@@ -86,7 +89,7 @@ func (s *Store) Revoke(ctx context.Context, id, by string) error {
 		}
 		a.DecidedBy = by
 		return t.tell(a, event.ApprovalRevoked)
-	})
+	}, ofRun(asked.RunID))
 }
 
 // tell adds an event about an approval.
@@ -112,6 +115,10 @@ func (t *tx) addApproval(a *run.Approval) error {
 
 // Decide implements [run.Approvals].
 func (s *Store) Decide(ctx context.Context, id string, d run.Decision) (a run.Approval, err error) {
+	asked, err := s.Approval(ctx, id)
+	if err != nil {
+		return a, err
+	}
 	// These are writes of their own, since a refused decision is rolled back.
 	if err := s.ExpireApprovals(ctx); err != nil {
 		return a, err
@@ -119,7 +126,7 @@ func (s *Store) Decide(ctx context.Context, id string, d run.Decision) (a run.Ap
 	if err := s.update(ctx, func(t *tx) error {
 		return t.resolveAll(run.ApprovalCancelled, ` WHERE id = $1 AND status = 'pending' AND kind <> $2
 			AND (SELECT lease_until FROM runs WHERE runs.id = asker_id) < $3`, id, run.ApproveCall, micros(t.now))
-	}); err != nil {
+	}, ofRun(asked.RunID)); err != nil {
 		return a, err
 	}
 	err = s.update(ctx, func(t *tx) error {
@@ -144,7 +151,7 @@ func (s *Store) Decide(ctx context.Context, id string, d run.Decision) (a run.Ap
 			return err
 		}
 		return t.allowLike(a)
-	})
+	}, ofRun(asked.RunID))
 	return a, err
 }
 
@@ -196,12 +203,20 @@ func (t *tx) cancelRequests(runID string) error {
 // ExpireApprovals implements [run.Approvals].
 func (s *Store) ExpireApprovals(ctx context.Context) error {
 	const due = ` INDEXED BY approvals_expiring WHERE status = 'pending' AND expires_at > 0 AND expires_at <= $1`
-	_, err := scanValue[int](s.read.row(`SELECT 1 FROM approvals`+due, micros(time.Now())))
-	if errors.Is(err, run.ErrNotFound) {
-		return nil
+	for {
+		runs, err := list(s.read, scanValue[string], `SELECT run_id FROM approvals`+due+` LIMIT $2`, micros(s.Now()), maxGroup)
+		if err != nil || len(runs) == 0 {
+			return err
+		}
+		locks := make([]lock, len(runs))
+		for i, id := range runs {
+			locks[i] = ofRun(id)
+		}
+		err = s.update(ctx, func(t *tx) error {
+			return t.resolveAll(run.ApprovalExpired, due+` AND run_id IN (SELECT value FROM json_each($2))`, micros(t.now), set[string](runs))
+		}, locks...)
+		if err != nil || len(runs) < maxGroup {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
-	return s.update(ctx, func(t *tx) error { return t.resolveAll(run.ApprovalExpired, due, micros(t.now)) })
 }

@@ -54,13 +54,13 @@ func (s *Store) Conversations(_ context.Context, q ConversationQuery) ([]Convers
 }
 
 // CreateConversation stores an empty conversation. Without a title it gets that of its first message.
-func (s *Store) CreateConversation(ctx context.Context, c Conversation) (Conversation, error) {
-	err := s.update(ctx, func(t *tx) (err error) {
-		c, err = scanConversation(t.row(`INSERT INTO conversations (`+conversationColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $6) RETURNING `+conversationColumns,
+func (s *Store) CreateConversation(ctx context.Context, c Conversation) (stored Conversation, err error) {
+	err = s.update(ctx, func(t *tx) (err error) {
+		stored, err = scanConversation(t.row(`INSERT INTO conversations (`+conversationColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $6) RETURNING `+conversationColumns,
 			c.ID, c.InstanceID, c.Agent, c.Owner, c.Title, micros(t.now)))
 		return err
-	})
-	return c, err
+	}, ofConversation(c.ID))
+	return stored, err
 }
 
 // RenameConversation sets a conversation's title.
@@ -68,14 +68,14 @@ func (s *Store) RenameConversation(ctx context.Context, id, title string) (c Con
 	err = s.update(ctx, func(t *tx) (err error) {
 		c, err = scanConversation(t.row(`UPDATE conversations SET title = $2 WHERE id = $1 RETURNING `+conversationColumns, id, title))
 		return err
-	})
+	}, ofConversation(id))
 	return c, err
 }
 
 // DeleteConversation erases a conversation with its runs, events, records and state,
-// also from the bytes of the file. A worker that has one of its runs loses its lease.
+// on SQLite also from the bytes of the file. A worker that has one of its runs loses its lease.
 func (s *Store) DeleteConversation(ctx context.Context, id string) error {
-	if err := s.update(ctx, func(t *tx) error { return t.deleteConversation(id) }); err != nil {
+	if err := s.update(ctx, func(t *tx) error { return t.deleteConversation(id) }, everything); err != nil {
 		return err
 	}
 	s.emptyLog()

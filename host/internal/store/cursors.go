@@ -13,11 +13,7 @@ const deliveryPage = 100
 // subscribe attaches subscribers to a run. A new one's cursor starts at the present.
 func (t *tx) subscribe(runID string, subscriptions []run.Subscription) error {
 	for _, s := range subscriptions {
-		newest, err := head(t.statements)
-		if err != nil {
-			return err
-		}
-		if err := t.exec(`INSERT INTO cursors (subscriber, sequence) VALUES ($1, $2) ON CONFLICT DO NOTHING`, s.Subscriber, newest); err != nil {
+		if err := t.addCursor(s.Subscriber); err != nil {
 			return err
 		}
 		if err := t.exec(`INSERT INTO subscriptions (run_id, subscriber, view) VALUES ($1, $2, $3)`, runID, s.Subscriber, string(event.Marshal(s.View))); err != nil {
@@ -25,6 +21,13 @@ func (t *tx) subscribe(runID string, subscriptions []run.Subscription) error {
 		}
 	}
 	return nil
+}
+
+// addCursor looks first, since ON CONFLICT waits for whoever is moving the cursor.
+func (t *tx) addCursor(subscriber string) error {
+	return t.exec(`
+		INSERT INTO cursors (subscriber, sequence) SELECT $1, (`+t.head+`)
+		WHERE NOT EXISTS (SELECT 1 FROM cursors WHERE subscriber = $1) ON CONFLICT DO NOTHING`, subscriber)
 }
 
 // Undelivered implements [run.Cursors].
@@ -68,10 +71,10 @@ func (s *Store) HoldCursor(ctx context.Context, subscriber, holder string, seque
 		n, err := t.count(`
 			UPDATE cursors SET holder = $2, lease_until = $4, sequence = CASE WHEN sequence < $3 THEN $3 ELSE sequence END
 			WHERE subscriber = $1 AND (holder = $2 OR lease_until < $5)`,
-			subscriber, holder, sequence, micros(t.now.Add(leaseTime)), micros(t.now))
+			subscriber, holder, sequence, t.leaseEnd(), micros(t.now))
 		held = n > 0
 		return err
-	})
+	}, named("cursor", subscriber))
 	return held, err
 }
 
@@ -81,7 +84,7 @@ func (s *Store) ReleaseCursor(ctx context.Context, subscriber, holder string, se
 		return t.exec(`
 			UPDATE cursors SET holder = '', lease_until = 0, sequence = CASE WHEN sequence < $3 THEN $3 ELSE sequence END
 			WHERE subscriber = $1 AND holder = $2`, subscriber, holder, sequence)
-	})
+	}, named("cursor", subscriber))
 }
 
 // Aside implements [run.Cursors].
@@ -95,5 +98,5 @@ func (s *Store) Aside(ctx context.Context, runID string, c *run.Change) error {
 			return err
 		}
 		return t.addEvents(runID, true, c.Events...)
-	})
+	}, locksOfChange(runID, c)...)
 }

@@ -70,8 +70,10 @@ func (t *tx) enqueue(runID string, e event.Draft) error {
 	}
 	targets, err := list(t.statements, scanValue[string], `SELECT target FROM recipients WHERE run_id = $1 AND type = $2`, runID, e.Type)
 	for i := 0; i < len(targets) && err == nil; i++ {
+		id := ids.New("dlv")
+		t.touch(touchedDelivery, id)
 		err = t.exec(`INSERT INTO deliveries (id, target, run_id, event_id, type, status, due_at, created_at) VALUES ($1, $2, $3, $4, $5, 'pending', $6, $6)`,
-			ids.New("dlv"), targets[i], runID, e.ID, e.Type, micros(t.now))
+			id, targets[i], runID, e.ID, e.Type, micros(t.now))
 	}
 	return err
 }
@@ -105,6 +107,7 @@ func (s *Store) Delivery(_ context.Context, id string) (Delivery, error) {
 // that is under way loses its lease.
 func (s *Store) RetryDelivery(ctx context.Context, id string) (d Delivery, err error) {
 	err = s.update(ctx, func(t *tx) (err error) {
+		t.touch(touchedDelivery, id)
 		d, err = scanOutgoing(t.row(`
 			UPDATE deliveries SET status = 'pending', due_at = $2, tries = 0, epoch = epoch + 1 WHERE id = $1 RETURNING `+deliveryColumns, id, micros(t.now)))
 		return err
@@ -119,7 +122,7 @@ func (s *Store) FailStrays(ctx context.Context, targets []string) error {
 		if !slices.Contains(targets, pending[i]) {
 			err = s.update(ctx, func(t *tx) error {
 				return t.exec(`UPDATE deliveries SET status = 'failed', due_at = 0, epoch = epoch + 1 WHERE target = $1 AND status = 'pending'`, pending[i])
-			})
+			}, everything)
 		}
 	}
 	return err
@@ -141,14 +144,15 @@ type Parcel struct {
 func (s *Store) ClaimDelivery(ctx context.Context, target string) (p Parcel, err error) {
 	const selectDue = `SELECT id FROM deliveries WHERE target = $1 AND status = 'pending' AND due_at <= $2 ORDER BY due_at LIMIT 1`
 	// An idle server does not write.
-	if _, err := scanValue[string](s.read.row(selectDue, target, micros(time.Now()))); err != nil {
+	if _, err := scanValue[string](s.read.row(selectDue, target, micros(s.Now()))); err != nil {
 		return p, err
 	}
 	err = s.update(ctx, func(t *tx) error {
+		p = Parcel{}
 		var eventID string
 		if err := t.row(`
-			UPDATE deliveries SET due_at = $3, epoch = epoch + 1 WHERE id = (`+selectDue+`) AND due_at <= $2
-			RETURNING `+deliveryColumns+`, tries, body, epoch, event_id`, target, micros(t.now), micros(t.now.Add(leaseTime)),
+			UPDATE deliveries SET due_at = $3, epoch = epoch + 1 WHERE id = (`+selectDue+`) AND +status = 'pending' AND due_at <= $2
+			RETURNING `+deliveryColumns+`, tries, body, epoch, event_id`, target, micros(t.now), t.leaseEnd(),
 		).Scan(append(p.fields(), &p.Tries, decoded{&p.Body}, &p.epoch, &eventID)...); err != nil {
 			return err
 		}
@@ -157,7 +161,7 @@ func (s *Store) ClaimDelivery(ctx context.Context, target string) (p Parcel, err
 			FROM events e JOIN runs r ON r.id = e.run_id JOIN run_texts t ON t.run_id = e.run_id
 			WHERE e.run_id = $1 AND e.id = $2`, p.RunID, eventID,
 		).Scan(append(eventFields(&p.Event), &p.Run.InstanceID, &p.Run.Owner, decoded{&p.Run.Context}, decoded{&p.Run.InstanceContext})...)
-	})
+	}, named("deliveries", target))
 	p.Run.ID, p.Run.ConversationID, p.Run.Agent, p.Run.CallID = p.RunID, p.Event.ConversationID, p.Event.Agent, p.ID
 	return p, err
 }
@@ -176,17 +180,17 @@ func (t *tx) changeParcel(p Parcel, set string, args ...any) error {
 
 // HoldParcel renews a parcel's lease.
 func (s *Store) HoldParcel(ctx context.Context, p Parcel) error {
-	return s.update(ctx, func(t *tx) error { return t.changeParcel(p, `due_at = $3`, micros(t.now.Add(leaseTime))) })
+	return s.update(ctx, func(t *tx) error { return t.changeParcel(p, `due_at = $3`, t.leaseEnd()) }, ofRun(p.RunID))
 }
 
 // PackParcel stores a parcel's body and projection.
 func (s *Store) PackParcel(ctx context.Context, p Parcel) error {
+	if s.Redact != nil && p.Projection != nil {
+		p.Projection = s.Redact(p.Projection)
+	}
 	return s.update(ctx, func(t *tx) error {
-		if t.redact != nil && p.Projection != nil {
-			p.Projection = t.redact(p.Projection)
-		}
 		return t.changeParcel(p, `body = $3, projection = $4`, string(p.Body), string(p.Projection))
-	})
+	}, ofRun(p.RunID))
 }
 
 // SettleParcel ends a lease, leaving the delivery with the parcel's status and next time. The attempt may be nil.
@@ -198,6 +202,7 @@ func (s *Store) SettleParcel(ctx context.Context, p Parcel, attempt *Attempt) er
 		p.Attempts = append(p.Attempts[max(0, len(p.Attempts)+1-keptAttempts):], *attempt)
 	}
 	return s.update(ctx, func(t *tx) error {
+		t.touch(touchedDelivery, p.ID)
 		err := t.changeParcel(p, `status = $3, due_at = $4, tries = $5, attempts = $6, epoch = epoch + 1`, p.Status, micros(p.NextAt), p.Tries, string(event.Marshal(p.Attempts)))
 		if err != nil || attempt == nil {
 			return err
@@ -210,5 +215,5 @@ func (s *Store) SettleParcel(ctx context.Context, p Parcel, attempt *Attempt) er
 			DeliveryID: p.ID, Name: p.Name, Attempt: attempt.Number, Status: attempt.Status, RetryAt: p.NextAt, DurationMS: attempt.DurationMS,
 			Payload: json.RawMessage(cmp.Or(string(p.Projection), `{"redacted":true}`)),
 		}))
-	})
+	}, ofRun(p.RunID))
 }

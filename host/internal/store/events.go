@@ -21,27 +21,22 @@ func eventFields(e *api.Event) []any {
 }
 
 // Head returns the sequence of the newest event, even if that has been deleted.
-func (s *Store) Head(_ context.Context) (int64, error) { return head(s.read) }
-
-func head(on *statements) (int64, error) {
-	return scanValue[int64](on.row(`SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = 'events'`))
+func (s *Store) Head(_ context.Context) (int64, error) {
+	return scanValue[int64](s.read.row(s.read.head))
 }
 
 // Events implements [event.Log].
-func (s *Store) Events(ctx context.Context, q event.Query) (event.Page, error) {
+func (s *Store) Events(_ context.Context, q event.Query) (event.Page, error) {
 	// Read first, so that the cursor cannot pass an event that the query did not see.
-	newest, err := s.Head(ctx)
-	if err != nil {
+	var newest, oldest int64
+	if err := s.read.row(`SELECT (`+s.read.head+`), COALESCE((SELECT MIN(sequence) FROM events), 0)`).Scan(&newest, &oldest); err != nil {
 		return event.Page{}, err
 	}
-	if q.After > 0 {
-		oldest, err := scanValue[int64](s.read.row(`SELECT COALESCE(MIN(sequence), $1) FROM events`, newest+1))
-		if err != nil {
-			return event.Page{}, err
-		}
-		if q.After+1 < oldest || q.After > newest {
-			return event.Page{}, event.ErrGone
-		}
+	if q.After > 0 && (q.After+1 < cmp.Or(oldest, newest+1) || q.After > newest) {
+		return event.Page{}, event.ErrGone
+	}
+	if q.After == newest {
+		return event.Page{Events: []api.Event{}, Next: newest}, nil
 	}
 	var f filter
 	f.add("e.sequence > ?", q.After)
@@ -55,7 +50,7 @@ func (s *Store) Events(ctx context.Context, q event.Query) (event.Page, error) {
 	}
 	f.equal("r.owner", q.Owner)
 	if len(q.Categories) > 0 {
-		f.add("e.category IN (SELECT value FROM json_each(?))", string(event.Marshal(q.Categories)))
+		f.add("e.category IN (SELECT value FROM json_each(?))", set[string](q.Categories))
 	}
 	// CROSS JOIN makes SQLite walk the events in order, and not all the runs of an owner.
 	limit, size := cmp.Or(q.Limit, defaultEventPage), 0
@@ -82,7 +77,9 @@ func (s *Store) Events(ctx context.Context, q event.Query) (event.Page, error) {
 
 func (t *tx) addEvents(runID string, aside bool, drafts ...event.Draft) error {
 	for _, e := range drafts {
-		if err := t.exec(`INSERT INTO events (id, run_id, time, type, category, aside, data) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+		if t.group != nil {
+			t.group.events.add(e.ID, cmp.Or(e.RunID, runID), micros(e.Time), e.Type, event.Category(e.Type), flag(aside), string(e.Data))
+		} else if err := t.exec(`INSERT INTO events (id, run_id, time, type, category, aside, data) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
 			e.ID, cmp.Or(e.RunID, runID), micros(e.Time), e.Type, event.Category(e.Type), flag(aside), string(e.Data)); err != nil {
 			return err
 		}

@@ -54,82 +54,82 @@ func follow(t testing.TB, read reader, finished func() bool) (all []string) {
 }
 
 func TestCursorSkipsNoEventUnderConcurrentWriters(t *testing.T) {
-	t.Parallel()
-	const seed, writers, commits = 1, 8, 60
-	dir := t.TempDir()
-	stores := []*Store{openStore(t, dir), openStore(t, dir)}
-	var leases []run.Lease
-	for i := range writers {
-		leases = append(leases, claim(t, stores[i%2], submitWatched(t, stores[i%2], fmt.Sprint(i))).Lease)
-	}
-	readers := map[string]reader{
-		"all":         pager(t, stores[0], event.Query{}),
-		"small pages": pager(t, stores[1], event.Query{Limit: 3}),
-		"one run":     pager(t, stores[0], event.Query{RunID: leases[1].RunID, Limit: 2}),
-		"subscriber": func(after int64) (ids []string, next int64, err error) {
-			due, next, err := stores[1].Undelivered(t.Context(), watcher, after)
-			for _, d := range due {
-				ids = append(ids, d.Event.ID)
-			}
-			return ids, next, err
-		},
-	}
-	var (
-		writing, reading sync.WaitGroup
-		finished         atomic.Bool
-		written          atomic.Int64
-	)
-	for name, read := range readers {
-		reading.Go(func() {
-			live := follow(t, read, finished.Load)
-			if settled := follow(t, read, finished.Load); !slices.Equal(live, settled) {
-				t.Errorf("reader %q got %d events while they were written, and %d afterwards", name, len(live), len(settled))
-			}
-		})
-	}
-	for i, lease := range leases {
-		writing.Go(func() {
-			rng := rand.New(rand.NewPCG(seed, uint64(i)))
-			for range commits {
-				var c run.Change
-				for range 1 + rng.IntN(4) {
-					c.Events = append(c.Events, event.New(event.ModelDelta, event.Model{}))
+	onBoth(t, func(t *testing.T, open func() *Store) {
+		const seed, writers, commits = 1, 8, 60
+		stores := []*Store{open(), open()}
+		var leases []run.Lease
+		for i := range writers {
+			leases = append(leases, claim(t, stores[i%2], submitWatched(t, stores[i%2], fmt.Sprint(i))).Lease)
+		}
+		readers := map[string]reader{
+			"all":         pager(t, stores[0], event.Query{}),
+			"small pages": pager(t, stores[1], event.Query{Limit: 3}),
+			"one run":     pager(t, stores[0], event.Query{RunID: leases[1].RunID, Limit: 2}),
+			"subscriber": func(after int64) (ids []string, next int64, err error) {
+				due, next, err := stores[1].Undelivered(t.Context(), watcher, after)
+				for _, d := range due {
+					ids = append(ids, d.Event.ID)
 				}
-				// Some writes take sequences and are then rolled back.
-				doomed := rng.IntN(5) == 0
-				if doomed {
-					_ = stores[i%2].update(t.Context(), logged(lease.RunID, "undone", func(*tx) error { return errors.ErrUnsupported }))
-				} else if _, err := stores[i%2].Commit(t.Context(), lease, &c); err != nil {
-					t.Error(err)
-				} else {
-					written.Add(int64(len(c.Events)))
+				return ids, next, err
+			},
+		}
+		var (
+			writing, reading sync.WaitGroup
+			finished         atomic.Bool
+			written          atomic.Int64
+		)
+		for name, read := range readers {
+			reading.Go(func() {
+				live := follow(t, read, finished.Load)
+				if settled := follow(t, read, finished.Load); !slices.Equal(live, settled) {
+					t.Errorf("reader %q got %d events while they were written, and %d afterwards", name, len(live), len(settled))
 				}
-			}
-		})
-	}
-	writing.Wait()
-	finished.Store(true)
-	reading.Wait()
-	if got, want := len(follow(t, readers["all"], finished.Load)), writers+int(written.Load()); got != want {
-		t.Errorf("the log has %d events, want %d", got, want)
-	}
+			})
+		}
+		for i, lease := range leases {
+			writing.Go(func() {
+				rng := rand.New(rand.NewPCG(seed, uint64(i)))
+				for range commits {
+					var c run.Change
+					for range 1 + rng.IntN(4) {
+						c.Events = append(c.Events, event.New(event.ModelDelta, event.Model{}))
+					}
+					// Some writes take sequences and are then rolled back.
+					doomed := rng.IntN(5) == 0
+					if doomed {
+						_ = stores[i%2].update(t.Context(), logged(lease.RunID, "undone", func(*tx) error { return errors.ErrUnsupported }))
+					} else if _, err := stores[i%2].Commit(t.Context(), lease, &c); err != nil {
+						t.Error(err)
+					} else {
+						written.Add(int64(len(c.Events)))
+					}
+				}
+			})
+		}
+		writing.Wait()
+		finished.Store(true)
+		reading.Wait()
+		if got, want := len(follow(t, readers["all"], finished.Load)), writers+int(written.Load()); got != want {
+			t.Errorf("the log has %d events, want %d", got, want)
+		}
+	})
 }
 
 func TestSequenceDoesNotRestartAfterDeletion(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	s := openStore(t, dir)
-	submit(t, s, "c")
-	submit(t, s, "c")
-	must(t, s.DeleteConversation(t.Context(), "c"))
-	must(t, s.Close())
+	onBoth(t, func(t *testing.T, open func() *Store) {
+		s := open()
+		submit(t, s, "c")
+		submit(t, s, "c")
+		must(t, s.DeleteConversation(t.Context(), "c"))
+		must(t, s.Close())
 
-	s = openStore(t, dir)
-	submit(t, s, "c")
-	if page, err := s.Events(t.Context(), event.Query{After: 2}); err != nil || len(page.Events) != 1 || page.Events[0].Sequence != 3 {
-		t.Errorf("a reader that was up to date got %+v (error: %v)", page, err)
-	}
-	if _, err := s.Events(t.Context(), event.Query{After: 1}); !errors.Is(err, event.ErrGone) {
-		t.Errorf("a reader that missed a deleted event got %v", err)
-	}
+		s = open()
+		submit(t, s, "c")
+		if page, err := s.Events(t.Context(), event.Query{After: 2}); err != nil || len(page.Events) != 1 || page.Events[0].Sequence != 3 {
+			t.Errorf("a reader that was up to date got %+v (error: %v)", page, err)
+		}
+		if _, err := s.Events(t.Context(), event.Query{After: 1}); !errors.Is(err, event.ErrGone) {
+			t.Errorf("a reader that missed a deleted event got %v", err)
+		}
+	})
 }

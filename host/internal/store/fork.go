@@ -60,13 +60,13 @@ func (s *Store) CreateBranch(ctx context.Context, b Branch) error {
 			INSERT INTO guidance (scope, scope_id, plugin, position, conversation_id, entry)
 			SELECT scope, $1, plugin, position, $1, replace(entry, $4, $5) FROM guidance WHERE conversation_id = $2 AND position <= $3`,
 			b.ID, b.From, b.Entries, naming(b.From), naming(b.ID))
-	})
+	}, ofConversation(b.ID), ofConversation(b.From))
 }
 
 // ShareRecords makes a run keep blobs that another run stored.
 func (s *Store) ShareRecords(ctx context.Context, runID string, hashes []string) error {
 	return s.update(ctx, func(t *tx) error {
 		return t.exec(`INSERT INTO run_records (run_id, kind, hash) SELECT $1, $2, hash FROM records WHERE hash IN (SELECT value FROM json_each($3))`,
-			runID, run.RecordBlob, string(event.Marshal(hashes)))
-	})
+			runID, run.RecordBlob, set[string](hashes))
+	}, ofRun(runID))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"foundry/host/internal/guidance"
@@ -41,7 +42,7 @@ func (s *Store) WriteGuidance(ctx context.Context, runID string, w *guidance.Wri
 			return err
 		}
 		return t.writeKept(runID, w)
-	})
+	}, locksOfChange(runID, &run.Change{Kept: w})...)
 }
 
 // writeKept makes the write of a [run.Keeper], if there is one.
@@ -72,12 +73,14 @@ func (t *tx) writeKept(runID string, kept any) error {
 	if err := t.exec(statement, w.Conversation, w.Space.Plugin); err != nil {
 		return err
 	}
-	for i := range w.Events {
-		if t.redact != nil {
-			w.Events[i].Data = t.redact(w.Events[i].Data)
-		}
+	if w.Owed {
+		t.touch(touchedHooks, w.Conversation)
 	}
-	return t.addEvents(runID, false, w.Events...)
+	events := slices.Clone(w.Events)
+	for i := 0; i < len(events) && t.redact != nil; i++ {
+		events[i].Data = t.redact(events[i].Data)
+	}
+	return t.addEvents(runID, false, events...)
 }
 
 // OwedHooks is a conversation with hooks of a plugin to call.
@@ -95,11 +98,16 @@ func (s *Store) TakeOwedHooks(ctx context.Context) (taken []OwedHooks, err error
 		return d, err
 	}, `SELECT conversation_id, plugin, wakes, due_at FROM guidance_owed owed WHERE due_at <= $1
 		AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.conversation_id = owed.conversation_id AND finished_at = 0)
-		ORDER BY due_at LIMIT 100`, micros(time.Now()))
+		ORDER BY due_at LIMIT 100`, micros(s.Now()))
 	if err != nil || len(all) == 0 {
 		return nil, err
 	}
+	locks := make([]lock, len(all))
+	for i, d := range all {
+		locks[i] = ofConversation(d.ConversationID)
+	}
 	err = s.update(ctx, func(t *tx) error {
+		taken = nil
 		for _, d := range all {
 			next := t.now.Add(min(firstHookPause<<min(d.wakes, 20), lastHookPause))
 			won, err := t.count(`UPDATE guidance_owed SET wakes = wakes + 1, due_at = $4 WHERE conversation_id = $1 AND plugin = $2 AND due_at = $3`,
@@ -108,11 +116,12 @@ func (s *Store) TakeOwedHooks(ctx context.Context) (taken []OwedHooks, err error
 				return err
 			}
 			if won > 0 {
+				t.touch(touchedHooks, d.ConversationID)
 				taken = append(taken, d.OwedHooks)
 			}
 		}
 		return nil
-	})
+	}, locks...)
 	if err != nil {
 		return nil, err
 	}

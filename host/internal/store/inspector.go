@@ -2,9 +2,8 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
-
-	"foundry/host/internal/event"
 )
 
 const selectRunRecord = `SELECT b.body FROM run_records r JOIN records b ON b.hash = r.hash WHERE r.run_id = $1 AND r.kind = $2`
@@ -17,9 +16,23 @@ func (s *Store) RunRecord(_ context.Context, runID, kind, hash string) ([]byte, 
 // CallRecords returns, in order, the bodies of a run's records of one kind that
 // hold a call with one of these ids. It reads them all, so ask for many at once.
 func (s *Store) CallRecords(_ context.Context, runID, kind string, callIDs []string) ([][]byte, error) {
-	return list(s.read, scanValue[[]byte], selectRunRecord+`
-		AND CASE r.kind WHEN $2 THEN json_extract(CAST(b.body AS TEXT), '$.call.run.callId') END IN (SELECT value FROM json_each($3))
-		ORDER BY r.number LIMIT $4`, runID, kind, string(event.Marshal(callIDs)), 100*len(callIDs))
+	found := 0
+	return list(s.read, func(row scanner) (body []byte, err error) {
+		if found == 100*len(callIDs) {
+			return nil, errEnough
+		}
+		if err := row.Scan(&body); err != nil {
+			return nil, err
+		}
+		var record struct {
+			Call struct{ Run struct{ CallID string } }
+		}
+		if json.Unmarshal(body, &record) != nil || !slices.Contains(callIDs, record.Call.Run.CallID) {
+			return nil, errSkip
+		}
+		found++
+		return body, nil
+	}, selectRunRecord+` ORDER BY r.number`, runID, kind)
 }
 
 // Screenshot is an image that a script took during a tool call.
@@ -32,13 +45,23 @@ type Screenshot struct {
 
 // Screenshots returns the latest of a conversation's screenshots, the oldest first.
 func (s *Store) Screenshots(_ context.Context, conversationID string, limit int) ([]Screenshot, error) {
+	found := 0
 	shots, err := list(s.read, func(row scanner) (shot Screenshot, err error) {
-		err = row.Scan(&shot.Sequence, &shot.RunID, &shot.CallID, &shot.Image)
-		return shot, err
-	}, `SELECT e.sequence, e.run_id, COALESCE(json_extract(e.data, '$.callId'), ''), json_extract(e.data, '$.image')
-		FROM runs r CROSS JOIN events e ON e.run_id = r.id
-		WHERE r.conversation_id = $1 AND e.category = 'operation' AND json_extract(e.data, '$.image') IS NOT NULL
-		ORDER BY e.sequence DESC LIMIT $2`, conversationID, limit)
+		if found == limit {
+			return shot, errEnough
+		}
+		var data struct{ CallID, Image string }
+		if err := row.Scan(&shot.Sequence, &shot.RunID, decoded{&data}); err != nil {
+			return shot, err
+		}
+		if shot.CallID, shot.Image = data.CallID, data.Image; shot.Image == "" {
+			return shot, errSkip
+		}
+		found++
+		return shot, nil
+	}, `SELECT e.sequence, e.run_id, e.data FROM runs r CROSS JOIN events e ON e.run_id = r.id
+		WHERE r.conversation_id = $1 AND e.category = 'operation' AND instr(e.data, '"image":') > 0
+		ORDER BY e.sequence DESC`, conversationID)
 	slices.Reverse(shots)
 	return shots, err
 }

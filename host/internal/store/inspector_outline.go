@@ -37,8 +37,20 @@ type EventTies struct {
 }
 
 // selectTies passes over a plugin's own events, whose fields mean what the plugin likes.
-const selectTies = `CASE WHEN e.category IN ('run', 'model', 'plugin') THEN '[]'
-	ELSE json_extract(e.data, '$.callId', '$.subagentRunId', '$.approvalId', '$.operationId', '$.parentCallId', '$.image') END`
+func (d *dialect) selectTies() string {
+	ties := `e.data`
+	if d.readsJSON {
+		ties = `json_extract(e.data, '$.callId', '$.subagentRunId', '$.approvalId', '$.operationId', '$.parentCallId', '$.image')`
+	}
+	return `CASE WHEN e.category IN ('run', 'model', 'plugin') THEN '[]' ELSE ` + ties + ` END`
+}
+
+// listTies makes of an event's data the list that SQLite does.
+func listTies(data string) string {
+	var t EventTies
+	_ = json.Unmarshal([]byte(data), &t) // what is not a string is no id
+	return string(event.Marshal([]string{t.CallID, t.SubagentRunID, t.ApprovalID, t.OperationID, t.ParentCallID, t.Image}))
+}
 
 // Outline returns up to limit events after a cursor. With a text, they are only those whose
 // type or data holds it, whatever the case of its ASCII letters.
@@ -60,10 +72,13 @@ func (s *Store) Outline(ctx context.Context, runID string, after int64, text str
 		lastSequence, lastMicros := sequence, micros
 		var eventType, run, tie string
 		err := row.Scan(&sequence, &micros, &eventType, &run, &tie)
+		if !s.read.readsJSON && tie != "[]" {
+			tie = listTies(tie)
+		}
 		out.Micros = append(out.Micros, micros-lastMicros)
 		out.Type, out.Run, out.Tie = append(out.Type, types.index(eventType)), append(out.Run, runs.index(run)), append(out.Tie, ties.index(tie))
 		return sequence - lastSequence, err
-	}, `SELECT e.sequence, e.time, e.type, e.run_id, `+selectTies+` FROM events e`+f.where()+` ORDER BY e.sequence LIMIT `+f.arg(limit), f.args...)
+	}, `SELECT e.sequence, e.time, e.type, e.run_id, `+s.read.selectTies()+` FROM events e`+f.where()+` ORDER BY e.sequence LIMIT `+f.arg(limit), f.args...)
 	if out.More = len(out.Sequence) == limit; out.More {
 		out.Next = sequence
 	}
@@ -99,7 +114,7 @@ func (d *dictionary) index(word string) int {
 // If they are large it returns only the first of them.
 func (s *Store) EventsAt(_ context.Context, runID string, sequences []int64) ([]api.Event, error) {
 	var f filter
-	f.add("e.sequence IN (SELECT value FROM json_each(?))", string(event.Marshal(sequences)))
+	f.add("e.sequence IN (SELECT value FROM json_each(?))", set[int64](sequences))
 	f.add("(r.root_id = ? OR r.id = ?)", runID)
 	size := 0
 	return list(s.read, func(row scanner) (e api.Event, err error) {

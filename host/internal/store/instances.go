@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"foundry/host/internal/event"
@@ -61,11 +62,12 @@ func (s *Store) Instances(_ context.Context, q InstanceQuery) ([]Instance, error
 }
 
 // ChangeInstance applies change to the stored instance with the id of initial, or to
-// initial if there is none, and stores the result. Change must be quick.
+// initial if there is none, and stores the result. Change must be quick, and may be called again.
 func (s *Store) ChangeInstance(ctx context.Context, initial Instance, change func(*Instance) error) (i Instance, err error) {
 	err = s.update(ctx, func(t *tx) (err error) {
 		if i, err = scanInstance(t.row(selectInstance+` WHERE id = $1`, initial.ID)); errors.Is(err, run.ErrNotFound) && initial.CreatedAt.IsZero() {
 			i, err = initial, nil
+			i.Plugins = slices.Clone(i.Plugins)
 		}
 		if err == nil {
 			err = change(&i)
@@ -78,7 +80,7 @@ func (s *Store) ChangeInstance(ctx context.Context, initial Instance, change fun
 			ON CONFLICT (id) DO UPDATE SET name = $3, plugins = $5, context = $6, updated_at = $7
 			RETURNING created_at, updated_at`,
 			i.ID, i.Agent, i.Name, i.Owner, string(event.Marshal(i.Plugins)), string(i.Context), micros(t.now)).Scan(stamp{&i.CreatedAt}, stamp{&i.UpdatedAt})
-	})
+	}, named("instance", initial.ID))
 	return i, err
 }
 
@@ -102,5 +104,5 @@ func (s *Store) DeleteInstance(ctx context.Context, id string) error {
 			return err
 		}
 		return t.exec(`DELETE FROM instances WHERE id = $1`, id)
-	})
+	}, everything)
 }

@@ -3,10 +3,9 @@ package store
 import (
 	"context"
 	"errors"
-	"os"
-	"time"
 
 	"foundry/host/internal/event"
+	"foundry/host/internal/guidance"
 	"foundry/host/internal/run"
 )
 
@@ -21,7 +20,7 @@ const claimable = `
 // Claimable implements [run.Runs].
 func (s *Store) Claimable(_ context.Context, limit int) ([]string, error) {
 	return list(s.read, scanValue[string],
-		`SELECT id FROM runs WHERE `+claimable+` AND (one_shot = 0 OR stop = 1) ORDER BY number LIMIT $2`, micros(time.Now()), limit)
+		`SELECT id FROM runs WHERE `+claimable+` AND (one_shot = 0 OR stop = 1) ORDER BY number LIMIT $2`, micros(s.Now()), limit)
 }
 
 // Claim implements [run.Runs].
@@ -29,7 +28,7 @@ func (s *Store) Claim(ctx context.Context, id string) (c run.Claim, err error) {
 	err = s.update(ctx, func(t *tx) (err error) {
 		c, err = t.claim(id, claimable)
 		return err
-	})
+	}, ofRun(id))
 	c.Failure = s.condemned(id)
 	return c, err
 }
@@ -38,7 +37,7 @@ func (s *Store) Claim(ctx context.Context, id string) (c run.Claim, err error) {
 // epoch, so its lease need not have lapsed.
 func (s *Store) ClaimChild(ctx context.Context, parent run.Lease, id string) (c run.Claim, err error) {
 	err = s.update(ctx, func(t *tx) error {
-		_, err := scanValue[int](t.row(`SELECT 1 FROM runs WHERE id = $1 AND epoch = $2 AND status = 'running'`, parent.RunID, parent.Epoch))
+		_, err := scanValue[int](t.row(`SELECT 1 FROM runs WHERE id = $1 AND epoch = $2 AND +status = 'running'`, parent.RunID, parent.Epoch))
 		if errors.Is(err, run.ErrNotFound) {
 			return run.ErrLeaseLost
 		}
@@ -46,7 +45,7 @@ func (s *Store) ClaimChild(ctx context.Context, parent run.Lease, id string) (c 
 			c, err = t.claim(id, `runs.status IN ('queued', 'running') AND $1 > 0`)
 		}
 		return err
-	})
+	}, ofRun(id))
 	c.Failure = s.condemned(id)
 	return c, err
 }
@@ -57,7 +56,7 @@ func (t *tx) claim(id, condition string) (run.Claim, error) {
 	err := t.row(`
 		UPDATE runs SET status = 'running', epoch = epoch + 1, lease_until = $3 WHERE `+condition+` AND id = $2
 		RETURNING epoch, stop, checkpoint`,
-		micros(t.now), id, micros(t.now.Add(leaseTime))).Scan(&c.Lease.Epoch, &c.Stop, decoded{&c.Checkpoint})
+		micros(t.now), id, t.leaseEnd()).Scan(&c.Lease.Epoch, &c.Stop, decoded{&c.Checkpoint})
 	if errors.Is(err, run.ErrNotFound) {
 		return c, run.ErrNotClaimable
 	}
@@ -67,7 +66,7 @@ func (t *tx) claim(id, condition string) (run.Claim, error) {
 	if err := t.cancelRequests(id); err != nil {
 		return c, err
 	}
-	if c.Run, err = scanRun(t.row(selectRun+` WHERE r.id = $1`, id)); err != nil {
+	if c.Run, err = t.scanRun(t.row(selectRun+` WHERE r.id = $1`, id)); err != nil {
 		return c, err
 	}
 	err = t.row(`SELECT setup, assembly, compaction FROM run_texts, conversations WHERE run_id = $1 AND conversations.id = $2`, id, c.Run.ConversationID).
@@ -82,14 +81,14 @@ func (s *Store) Commit(ctx context.Context, lease run.Lease, c *run.Change) (sto
 		checkpoint = string(event.Marshal(c.Checkpoint))
 	}
 	messages := encodeMessages(c.Messages)
-	err = s.update(ctx, func(t *tx) error {
+	err = s.send(ctx, &write{locks: locksOfChange(lease.RunID, c), patience: commitPatience, apply: func(t *tx) error {
 		var conversationID string
 		err := t.row(`
 			UPDATE runs SET lease_until = $3, checkpoint = COALESCE($4, checkpoint),
 				started_at = CASE WHEN started_at = 0 AND $5 > 0 THEN $6 ELSE started_at END
-			WHERE id = $1 AND epoch = $2 AND status = 'running'
+			WHERE id = $1 AND epoch = $2 AND +status = 'running'
 			RETURNING stop, conversation_id`,
-			lease.RunID, lease.Epoch, micros(t.now.Add(leaseTime)), checkpoint, len(messages), micros(t.now)).Scan(&stop, &conversationID)
+			lease.RunID, lease.Epoch, t.leaseEnd(), checkpoint, len(messages), micros(t.now)).Scan(&stop, &conversationID)
 		if errors.Is(err, run.ErrNotFound) {
 			return run.ErrLeaseLost
 		}
@@ -105,11 +104,23 @@ func (s *Store) Commit(ctx context.Context, lease run.Lease, c *run.Change) (sto
 			}
 		}
 		return t.applyChange(lease.RunID, c, stop)
-	})
+	}})
 	if err == nil && c.Settle != nil && c.Settle.Status == run.Failed {
-		_ = os.Remove(s.markPath(lease.RunID)) // there is seldom one
+		s.pardon(lease.RunID)
 	}
 	return stop, err
+}
+
+// locksOfChange covers a run, and the state and guidance that it shares with other conversations.
+func locksOfChange(runID string, c *run.Change) []lock {
+	locks := []lock{ofRun(runID)}
+	if w := c.Write; w != nil {
+		locks = append(locks, named("state", w.Space.Plugin, w.Space.ID))
+	}
+	if w, ok := c.Kept.(*guidance.Write); ok {
+		locks = append(locks, named("guidance", w.Space.Plugin, w.Space.ID), ofConversation(w.Conversation))
+	}
+	return locks
 }
 
 func (t *tx) applyChange(runID string, c *run.Change, stop bool) error {
@@ -153,6 +164,7 @@ func (t *tx) settle(runID string, s run.Settlement, stop bool) error {
 		if err := t.exec(`UPDATE run_texts SET output = $2, error = $3 WHERE run_id = $1`, runID, s.Output, s.Error); err != nil {
 			return err
 		}
+		t.touch(touchedEnd, runID)
 		return t.wake(runID)
 	}
 	if err := t.exec(`UPDATE runs SET status = $2, lease_until = 0 WHERE id = $1`, runID, s.Status); err != nil {
@@ -175,8 +187,9 @@ func (t *tx) settle(runID string, s run.Settlement, stop bool) error {
 // none is queued.
 func (t *tx) wake(runID string) (err error) {
 	for runID != "" && err == nil {
+		t.touch(touchedRun, runID)
 		err = t.exec(`
-			UPDATE runs SET status = 'queued' WHERE id = $1 AND status = 'waiting'
+			UPDATE runs SET status = 'queued' WHERE id = $1 AND +status = 'waiting'
 			AND NOT EXISTS (SELECT 1 FROM approvals WHERE asker_id = $1 AND status = 'pending')
 			AND (stop = 1
 				OR NOT EXISTS (SELECT 1 FROM runs child WHERE child.parent_id = $1 AND +child.status = 'waiting')
@@ -190,13 +203,14 @@ func (t *tx) wake(runID string) (err error) {
 
 // RequestStop implements [run.Runs].
 func (s *Store) RequestStop(ctx context.Context, id string) error {
-	return s.update(ctx, func(t *tx) error { return t.requestStop(id) })
+	return s.update(ctx, func(t *tx) error { return t.requestStop(id) }, ofRun(id))
 }
 
 func (t *tx) requestStop(id string) error {
 	if _, err := scanValue[string](t.row(`UPDATE runs SET stop = 1 WHERE id = $1 RETURNING id`, id)); err != nil {
 		return err
 	}
+	t.broadcast(TopicStop, id)
 	children, err := list(t.statements, scanValue[string], `SELECT id FROM runs WHERE parent_id = $1 AND finished_at = 0`, id)
 	for i := 0; i < len(children) && err == nil; i++ {
 		err = t.requestStop(children[i])

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"foundry/host/internal/event"
@@ -21,24 +22,24 @@ const selectBareRun = `
 
 // BareRun returns a run without its message, output and error.
 func (s *Store) BareRun(_ context.Context, id string) (run.Run, error) {
-	return scanRun(s.read.row(selectBareRun+` WHERE id = $1`, id))
+	return s.read.scanRun(s.read.row(selectBareRun+` WHERE id = $1`, id))
 }
 
 // UnfinishedRuns returns a conversation's bare runs that are not over, in the order of its queue.
 func (s *Store) UnfinishedRuns(_ context.Context, conversationID string, limit int) ([]run.Run, error) {
-	return list(s.read, scanRun, selectBareRun+` INDEXED BY runs_by_conversation
+	return list(s.read, s.read.scanRun, selectBareRun+` INDEXED BY runs_by_conversation
 		WHERE conversation_id = $1 AND finished_at = 0 ORDER BY place, number LIMIT $2`, conversationID, limit)
 }
 
 // FinishedRuns returns a conversation's bare runs that are over, the last to finish first.
 func (s *Store) FinishedRuns(_ context.Context, conversationID string, limit int) ([]run.Run, error) {
-	return list(s.read, scanRun, selectBareRun+` INDEXED BY runs_by_conversation
+	return list(s.read, s.read.scanRun, selectBareRun+` INDEXED BY runs_by_conversation
 		WHERE conversation_id = $1 AND finished_at > 0 ORDER BY finished_at DESC, number DESC LIMIT $2`, conversationID, limit)
 }
 
 // SubagentRuns returns the bare runs that a run has called, newest first.
 func (s *Store) SubagentRuns(_ context.Context, runID string, limit int) ([]run.Run, error) {
-	return list(s.read, scanRun, selectBareRun+` INDEXED BY runs_by_parent WHERE parent_id = $1 ORDER BY number DESC LIMIT $2`, runID, limit)
+	return list(s.read, s.read.scanRun, selectBareRun+` INDEXED BY runs_by_parent WHERE parent_id = $1 ORDER BY number DESC LIMIT $2`, runID, limit)
 }
 
 // Question is an approval without its texts.
@@ -65,18 +66,28 @@ func (s *Store) Questions(_ context.Context, rootRunID string, limit int) ([]Que
 // isMilestone is the condition of the index milestones_by_run. A run may have any number of other events.
 const isMilestone = `category IN ('run', 'model', 'tool', 'approval', 'grant', 'output') AND type <> 'model.delta' AND aside = 0`
 
-const withoutPayloads = `json_remove(e.data, '$.input', '$.output', '$.text', '$.message', '$.error', '$.stack')`
+var payloadFields = []string{"input", "output", "text", "message", "error", "stack"}
+
+// eventData returns the column of an event's data, with or without its payloads, and what to scan it into.
+func (s *Store) eventData(payloads bool) (column string, into func(*api.Event) any) {
+	column, into = "e.data", func(e *api.Event) any { return decoded{&e.Data} }
+	switch {
+	case payloads:
+	case s.read.readsJSON:
+		column = `json_remove(e.data, '$.` + strings.Join(payloadFields, `', '$.`) + `')`
+	default:
+		into = func(e *api.Event) any { return without{&e.Data, payloadFields} }
+	}
+	return column, into
+}
 
 // Milestones hands over, in order, the latest of the events that begin, end or refuse a step
 // of one run. They have only a type, a time and data. take must not use the store.
 func (s *Store) Milestones(_ context.Context, runID string, limit int, payloads bool, take func(api.Event)) error {
-	data := withoutPayloads
-	if payloads {
-		data = "e.data"
-	}
+	data, into := s.eventData(payloads)
 	_, err := list(s.read, func(row scanner) (struct{}, error) {
 		var e api.Event
-		err := row.Scan(&e.Type, stamp{&e.Timestamp}, decoded{&e.Data})
+		err := row.Scan(&e.Type, stamp{&e.Timestamp}, into(&e))
 		if err == nil {
 			take(e)
 		}
@@ -98,10 +109,11 @@ func (s *Store) MilestonesAfter(ctx context.Context, after int64) (page event.Pa
 		return event.Page{Next: after}, err
 	}
 	page.Next = min(newest, after+milestoneWindow)
+	data, into := s.eventData(false)
 	page.Events, err = list(s.read, func(row scanner) (e api.Event, err error) {
-		err = row.Scan(&e.Sequence, &e.Type, &e.RunID, &e.Agent, decoded{&e.Data})
+		err = row.Scan(&e.Sequence, &e.Type, &e.RunID, &e.Agent, into(&e))
 		return e, err
-	}, `SELECT e.sequence, e.type, e.run_id, r.agent, `+withoutPayloads+` FROM events e CROSS JOIN runs r ON r.id = e.run_id
+	}, `SELECT e.sequence, e.type, e.run_id, r.agent, `+data+` FROM events e CROSS JOIN runs r ON r.id = e.run_id
 		WHERE e.sequence > $1 AND e.sequence <= $2 AND `+isMilestone+` ORDER BY e.sequence`, after, page.Next)
 	return page, err
 }
@@ -113,13 +125,7 @@ func (s *Store) Cursor(ctx context.Context, reader string) (int64, error) {
 	if !errors.Is(err, run.ErrNotFound) {
 		return sequence, err
 	}
-	err = s.update(ctx, func(t *tx) (err error) {
-		if sequence, err = head(t.statements); err == nil {
-			err = t.exec(`INSERT INTO cursors (subscriber, sequence) VALUES ($1, $2) ON CONFLICT DO NOTHING`, reader, sequence)
-		}
-		return err
-	})
-	if err != nil {
+	if err := s.update(ctx, func(t *tx) error { return t.addCursor(reader) }); err != nil {
 		return 0, err
 	}
 	return scanValue[int64](s.read.row(query, reader))

@@ -21,12 +21,17 @@ func (s *Store) Records(_ context.Context, runID string) ([]run.Record, error) {
 	}, `SELECT kind, hash FROM run_records WHERE run_id = $1 ORDER BY number`, runID)
 }
 
+const smallRecord = 16 << 10
+
 func (t *tx) addRecords(runID string, records []run.Record) error {
 	for _, r := range records {
-		// Looking first saves handing SQLite megabytes of a module that it has.
-		_, err := scanValue[int](t.row(`SELECT 1 FROM records WHERE hash = $1`, r.Hash))
+		// Looking first saves handing the database megabytes of a module that it has.
+		err := run.ErrNotFound
+		if len(r.Body) > smallRecord {
+			_, err = scanValue[int](t.row(`SELECT 1 FROM records WHERE hash = $1`, r.Hash))
+		}
 		if errors.Is(err, run.ErrNotFound) {
-			err = t.exec(`INSERT INTO records (hash, body) VALUES ($1, COALESCE($2, x''))`, r.Hash, r.Body)
+			err = t.exec(`INSERT INTO records (hash, body) VALUES ($1, COALESCE($2, x'')) ON CONFLICT DO NOTHING`, r.Hash, r.Body)
 		}
 		if err != nil {
 			return err

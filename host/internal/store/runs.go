@@ -10,6 +10,7 @@ import (
 
 	"foundry/host/internal/event"
 	"foundry/host/internal/run"
+	"foundry/host/internal/schedule"
 )
 
 const selectRun = `
@@ -17,7 +18,7 @@ const selectRun = `
 	       r.lease_until, r.checkpoint, r.created_at, r.started_at, r.finished_at, t.message, t.output, t.error
 	FROM runs r JOIN run_texts t ON t.run_id = r.id`
 
-func scanRun(row scanner) (run.Run, error) {
+func (s *statements) scanRun(row scanner) (run.Run, error) {
 	var (
 		r          run.Run
 		leaseUntil time.Time
@@ -25,13 +26,13 @@ func scanRun(row scanner) (run.Run, error) {
 	err := row.Scan(&r.ID, &r.ConversationID, &r.InstanceID, &r.Agent, &r.Owner, &r.Status, &r.OneShot, &r.SteeredFrom, &r.ParentRunID, &r.RootRunID,
 		stamp{&leaseUntil}, decoded{&r.Checkpoint}, stamp{&r.CreatedAt}, stamp{&r.StartedAt}, stamp{&r.FinishedAt}, &r.Message, &r.Output, &r.Error)
 	r.Turns, r.Usage, r.Cost = r.Checkpoint.Turns, r.Checkpoint.Usage, r.Checkpoint.Spent.KnownCost()
-	r.Orphaned = r.Status == run.Running && leaseUntil.Before(time.Now()) || r.Status == run.Queued && r.OneShot && !r.StartedAt.IsZero()
+	r.Orphaned = r.Status == run.Running && leaseUntil.Before(s.clock()) || r.Status == run.Queued && r.OneShot && !r.StartedAt.IsZero()
 	return r, err
 }
 
 // Run implements [run.Runs].
 func (s *Store) Run(_ context.Context, id string) (run.Run, error) {
-	return scanRun(s.read.row(selectRun+` WHERE r.id = $1`, id))
+	return s.read.scanRun(s.read.row(selectRun+` WHERE r.id = $1`, id))
 }
 
 // Setup returns what a run was submitted with.
@@ -84,7 +85,7 @@ func (s *Store) Runs(_ context.Context, q RunQuery) ([]run.Run, error) {
 	if q.Brief {
 		query = strings.Replace(query, "t.message, t.output", "substr(t.message, 1, 2000), substr(t.output, 1, 2000)", 1)
 	}
-	return list(s.read, scanRun, query, f.args...)
+	return list(s.read, s.read.scanRun, query, f.args...)
 }
 
 // Submit implements [run.Runs].
@@ -98,10 +99,31 @@ func (s *Store) Submit(ctx context.Context, sub run.Submission) (run.Run, error)
 		if err != nil {
 			return err
 		}
-		r, err = scanRun(t.row(selectRun+` WHERE r.id = $1`, id))
+		r, err = t.scanRun(t.row(selectRun+` WHERE r.id = $1`, id))
 		return err
-	})
+	}, locksOf(sub)...)
 	return r, err
+}
+
+// locksOf covers a submission's conversation, and whatever may make it a repeat.
+func locksOf(sub run.Submission) []lock {
+	locks := []lock{ofConversation(sub.Run.ConversationID)}
+	if sub.Run.ParentRunID != "" {
+		locks = append(locks, ofRun(sub.Run.ParentRunID))
+	}
+	if sub.IdempotencyKey != "" {
+		locks = append(locks, named("key", sub.Run.Owner, sub.IdempotencyKey))
+	}
+	switch trigger := sub.Trigger.(type) {
+	case schedule.Step:
+		locks = append(locks, ofSchedule(trigger.ID))
+	case event.Receipt:
+		locks = append(locks, named("receipt", trigger.Name, trigger.EventID))
+		if trigger.Digest != "" {
+			locks = append(locks, named("receipt", trigger.Name, trigger.Digest))
+		}
+	}
+	return locks
 }
 
 // earlierRun finds the run that the same request made before.
@@ -160,13 +182,14 @@ func (t *tx) submit(sub run.Submission) error {
 	if err := t.addEvents(r.ID, false, sub.Event); err != nil {
 		return err
 	}
+	t.touch(touchedRun, r.ID)
 	return t.addTrigger(sub)
 }
 
 // admit refuses a run that may not queue.
 func (t *tx) admit(sub run.Submission) error {
 	if sub.Run.OneShot {
-		ahead, err := scanRun(t.row(selectRun+` WHERE r.conversation_id = $1 AND r.finished_at = 0 ORDER BY r.number LIMIT 1`, sub.Run.ConversationID))
+		ahead, err := t.scanRun(t.row(selectRun+` WHERE r.conversation_id = $1 AND r.finished_at = 0 ORDER BY r.number LIMIT 1`, sub.Run.ConversationID))
 		if err == nil {
 			return &run.BusyError{Run: ahead}
 		}
@@ -190,18 +213,29 @@ func (t *tx) admit(sub run.Submission) error {
 	if sub.MaxQueued == 0 {
 		return nil
 	}
-	// Runs behind one that waits could stay for ever, so they count against their own conversation only.
-	var own, all int
-	err := t.row(`
-		SELECT COUNT(*) FILTER (WHERE conversation_id = $1),
-		       COUNT(*) FILTER (WHERE NOT EXISTS (
-				SELECT 1 FROM runs ahead
-				WHERE ahead.conversation_id = runs.conversation_id AND ahead.finished_at = 0 AND +ahead.status = 'waiting'))
-		FROM runs WHERE status = 'queued' AND one_shot = 0 AND root_id = id`, sub.Run.ConversationID).Scan(&own, &all)
+	own, all, err := t.countQueued(sub.Run.ConversationID)
+	// Other nodes' runs count once they are committed. Only near the bound is that worth waiting for.
+	if err == nil && t.group != nil && all < sub.MaxQueued && all+maxGroup >= sub.MaxQueued {
+		if err = t.lockLate(named("queue")); err == nil {
+			own, all, err = t.countQueued(sub.Run.ConversationID)
+		}
+	}
 	if err == nil && (all >= sub.MaxQueued || own >= min(sub.MaxQueued, maxQueuedInConversation)) {
 		return run.ErrQueueFull
 	}
 	return err
+}
+
+// countQueued counts the runs queued in a conversation, and in all. Runs behind one that waits
+// could stay for ever, so they count against their own conversation only.
+func (t *tx) countQueued(conversationID string) (own, all int, err error) {
+	err = t.row(`
+		SELECT COUNT(*) FILTER (WHERE conversation_id = $1),
+		       COUNT(*) FILTER (WHERE NOT EXISTS (
+				SELECT 1 FROM runs ahead
+				WHERE ahead.conversation_id = runs.conversation_id AND ahead.finished_at = 0 AND +ahead.status = 'waiting'))
+		FROM runs WHERE status = 'queued' AND one_shot = 0 AND root_id = id`, conversationID).Scan(&own, &all)
+	return own, all, err
 }
 
 const maxQueuedInConversation = 100

@@ -30,6 +30,8 @@ func scanSchedule(row scanner) (s schedule.Schedule, err error) {
 	return s, err
 }
 
+func ofSchedule(id string) lock { return named("schedule", id) }
+
 func readSchedule(on *statements, id string) (schedule.Schedule, error) {
 	return scanSchedule(on.row(selectSchedule+` WHERE s.id = $1`, id))
 }
@@ -108,7 +110,7 @@ func (s *Store) AddSchedule(ctx context.Context, sc schedule.Schedule, quota Quo
 		}
 		stored, err = readSchedule(t.statements, sc.ID)
 		return err
-	})
+	}, named("schedules"), ofSchedule(sc.ID))
 	return stored, err
 }
 
@@ -146,6 +148,7 @@ func (t *tx) checkHome(sc schedule.Schedule) error {
 }
 
 func (t *tx) addSchedule(sc schedule.Schedule, conversationID string) error {
+	t.touch(touchedSchedule, sc.ID)
 	return t.exec(`
 		INSERT INTO schedules (id, source, instance_id, owner, conversation_id, overlap, next_at, created_at, updated_at, spec)
 		VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, $8, $9)`,
@@ -157,7 +160,7 @@ func (s *Store) ChangeSchedule(ctx context.Context, id string, change func(*sche
 	err = s.update(ctx, func(t *tx) (err error) {
 		sc, err = t.changeSchedule(id, change)
 		return err
-	})
+	}, ofSchedule(id))
 	return sc, err
 }
 
@@ -167,6 +170,7 @@ func (t *tx) changeSchedule(id string, change func(*schedule.Schedule)) (schedul
 		return sc, err
 	}
 	change(&sc)
+	t.touch(touchedSchedule, id)
 	return sc, t.exec(`
 		UPDATE schedules SET instance_id = $2, owner = $3, overlap = $4, paused = $5, next_at = $6, spec = $7, error = $8, updated_at = $9,
 			retry_at = 0, version = version + 1
@@ -175,7 +179,7 @@ func (t *tx) changeSchedule(id string, change func(*schedule.Schedule)) (schedul
 
 // DeleteSchedule erases a schedule. Its runs stay.
 func (s *Store) DeleteSchedule(ctx context.Context, id string) error {
-	return s.update(ctx, func(t *tx) error { return t.exec(`DELETE FROM schedules WHERE id = $1`, id) })
+	return s.update(ctx, func(t *tx) error { return t.exec(`DELETE FROM schedules WHERE id = $1`, id) }, ofSchedule(id))
 }
 
 // FollowConfig makes the schedules of the config those that are given, and deletes any
@@ -201,22 +205,24 @@ func (s *Store) FollowConfig(ctx context.Context, defs []schedule.Schedule, list
 			}
 		}
 		return err
-	})
+	}, everything)
 }
 
 // PassOccurrences takes a step that starts no run. One that does is the [run.Request.Trigger] of that run.
 func (s *Store) PassOccurrences(ctx context.Context, step schedule.Step) error {
-	return s.update(ctx, func(t *tx) error { return t.advance(step) })
+	return s.update(ctx, func(t *tx) error { return t.advance(step) }, ofSchedule(step.ID))
 }
 
 // DeferSchedule notes why a step could not be taken. Its occurrence stays due.
 func (s *Store) DeferSchedule(ctx context.Context, step schedule.Step, reason string, until time.Time) error {
 	return s.update(ctx, func(t *tx) error {
+		t.touch(touchedSchedule, step.ID)
 		return t.exec(`UPDATE schedules SET error = $3, retry_at = $4 WHERE id = $1 AND version = $2`, step.ID, step.Version, reason, micros(until))
-	})
+	}, ofSchedule(step.ID))
 }
 
 func (t *tx) advance(step schedule.Step) error {
+	t.touch(touchedSchedule, step.ID)
 	n, err := t.count(`
 		UPDATE schedules SET next_at = $3, skipped = skipped + $4, error = '', retry_at = 0, updated_at = $5, version = version + 1
 		WHERE id = $1 AND version = $2`, step.ID, step.Version, micros(step.Next), step.Skipped, micros(t.now))
@@ -233,6 +239,7 @@ func (t *tx) fire(step schedule.Step, runID string) error {
 			return err
 		}
 	}
+	t.touch(touchedSchedule, step.ID)
 	n, err := t.count(`UPDATE schedules SET last_at = $2, last_run_id = $3, fired = fired + 1, version = version + 1 WHERE id = $1`, step.ID, micros(step.At), runID)
 	if err != nil {
 		return err

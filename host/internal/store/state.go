@@ -54,6 +54,7 @@ func (t *tx) writeState(w *run.StateWrite) error {
 	if w == nil {
 		return nil
 	}
+	w.Refusal = nil
 	var space, keys, bytes, version, oldBytes int64
 	if err := t.row(`
 		INSERT INTO spaces (scope, scope_id, plugin, version) VALUES ($1, $2, $3, 1)

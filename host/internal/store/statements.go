@@ -1,122 +1,90 @@
 package store
 
 import (
-	"context"
-	"database/sql"
+	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
+	"time"
 
+	"foundry/host/internal/event"
 	"foundry/host/internal/run"
 )
 
-// statements runs queries on a connection or a pool, preparing each once.
-//
-// It does not pass cancellation on. Queries are short, and the driver interrupts
-// a cancelled one in a way that can hit the connection's next statement.
+// connection runs statements on one of the databases. They are written for SQLite, and
+// [translate] has the little that PostgreSQL spells otherwise.
+type connection interface {
+	// exec may hold a statement back until another is sent, which then gets its error.
+	exec(query string, args ...any) error
+	// count runs a statement and returns how many rows it changed.
+	count(query string, args ...any) (int64, error)
+	// each hands over the rows of a query until take returns an error, and returns that.
+	each(take func(scanner) error, query string, args ...any) error
+}
+
+// statements is a connection, with what differs between the databases.
 type statements struct {
-	on interface {
-		PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
-	}
-	prepared sync.Map
+	connection
+	*dialect
+	// clock is the database's, by which leases lapse.
+	clock func() time.Time
 }
 
-func (s *statements) prepare(query string) (*sql.Stmt, error) {
-	if stmt, ok := s.prepared.Load(query); ok {
-		return stmt.(*sql.Stmt), nil
-	}
-	stmt, err := s.on.PrepareContext(context.Background(), query)
-	if err != nil {
-		return nil, err
-	}
-	first, raced := s.prepared.LoadOrStore(query, stmt)
-	if raced {
-		_ = stmt.Close()
-	}
-	return first.(*sql.Stmt), nil
-}
-
-func (s *statements) close() {
-	for _, stmt := range s.prepared.Range {
-		_ = stmt.(*sql.Stmt).Close()
-	}
-}
-
-func (s *statements) exec(query string, args ...any) error {
-	_, err := s.count(query, args...)
-	return err
-}
-
-// count runs a statement and returns how many rows it changed.
-func (s *statements) count(query string, args ...any) (int64, error) {
-	stmt, err := s.prepare(query)
-	if err != nil {
-		return 0, err
-	}
-	result, err := stmt.Exec(args...)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
-}
-
-// row is the first row of a query. Scan returns run.ErrNotFound if there is none.
+// row is the first row of a query, which runs when it is scanned.
 type row struct {
-	*sql.Row
-	err error
+	on    connection
+	query string
+	args  []any
 }
 
-func (s *statements) row(query string, args ...any) row {
-	stmt, err := s.prepare(query)
-	if err != nil {
-		return row{err: err}
-	}
-	return row{Row: stmt.QueryRow(args...)}
-}
+func (s *statements) row(query string, args ...any) row { return row{s.connection, query, args} }
 
+// Scan returns run.ErrNotFound if there is no row.
 func (r row) Scan(dest ...any) error {
-	if r.err != nil {
-		return r.err
+	scanned := run.ErrNotFound
+	err := r.on.each(func(first scanner) error {
+		scanned = first.Scan(dest...)
+		return errEnough
+	}, r.query, r.args...)
+	if err != nil && !errors.Is(err, errEnough) {
+		return err
 	}
-	err := r.Row.Scan(dest...)
-	if errors.Is(err, sql.ErrNoRows) {
-		return run.ErrNotFound
-	}
-	return err
+	return scanned
 }
 
 type scanner interface{ Scan(dest ...any) error }
 
-// errEnough is returned by a scan function to end a listing early, without its row.
-var errEnough = errors.New("enough rows")
+var (
+	// errEnough is returned by a scan function to end a listing early, without its row.
+	errEnough = errors.New("enough rows")
+	// errSkip is returned by a scan function to leave its row out.
+	errSkip = errors.New("not this row")
+)
 
 // list scans every row of a query. The result is never nil.
 func list[T any](s *statements, scan func(scanner) (T, error), query string, args ...any) ([]T, error) {
-	stmt, err := s.prepare(query)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := stmt.Query(args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
 	items := []T{}
-	for rows.Next() {
-		item, err := scan(rows)
-		if errors.Is(err, errEnough) {
-			break
+	err := s.each(func(row scanner) error {
+		item, err := scan(row)
+		if err == nil {
+			items = append(items, item)
+		} else if errors.Is(err, errSkip) {
+			return nil
 		}
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, item)
+		return err
+	}, query, args...)
+	if err != nil && !errors.Is(err, errEnough) {
+		return nil, err
 	}
-	return items, rows.Err()
+	return items, nil
 }
+
+// set is the argument of IN (SELECT value FROM json_each($1)).
+type set[T string | int64] []T
+
+func (s set[T]) Value() (driver.Value, error) { return string(event.Marshal(s)), nil }
 
 func scanValue[T any](r scanner) (T, error) {
 	var value T

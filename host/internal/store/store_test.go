@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"path/filepath"
@@ -9,9 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"foundry/host/internal/event"
 	"foundry/host/internal/ids"
 	"foundry/host/internal/run"
+	"foundry/host/internal/testenv"
 )
 
 func must(t testing.TB, err error) {
@@ -28,6 +32,33 @@ func openStore(t testing.TB, dir string) *Store {
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
 	return s
+}
+
+func openPostgres(t testing.TB, url string) *Store {
+	t.Helper()
+	s, err := OpenPostgres(t.Context(), url)
+	must(t, err)
+	t.Cleanup(func() { must(t, s.Close()) })
+	return s
+}
+
+// onBoth runs a test on each database. Every call of open gives another store on the same one.
+func onBoth(t *testing.T, test func(t *testing.T, open func() *Store)) {
+	t.Parallel()
+	t.Run("sqlite", func(t *testing.T) {
+		t.Parallel()
+		dir := t.TempDir()
+		test(t, func() *Store { return openStore(t, dir) })
+	})
+	t.Run("postgres", func(t *testing.T) {
+		t.Parallel()
+		url := testenv.Postgres(t)
+		test(t, func() *Store {
+			s := openPostgres(t, url)
+			s.OnReady(func(context.Context, pgx.Tx, []Ready) error { return nil })
+			return s
+		})
+	})
 }
 
 func submission(conversation string) run.Submission {

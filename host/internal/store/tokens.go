@@ -47,18 +47,18 @@ func (s *Store) AddToken(ctx context.Context, token Token) error {
 			return &run.ConflictError{Message: fmt.Sprintf("there is a token named %q already; revoke it, or choose another name", token.Name)}
 		}
 		return err
-	})
+	}, named("tokens"))
 }
 
 // Token returns the unexpired token that has this hash, or this id.
 func (s *Store) Token(_ context.Context, hashOrID string) (Token, error) {
-	return scanToken(s.read.row(`SELECT `+tokenColumns+` FROM tokens WHERE`+unexpired+`AND (hash = $2 OR id = $2)`, micros(time.Now()), hashOrID))
+	return scanToken(s.read.row(`SELECT `+tokenColumns+` FROM tokens WHERE`+unexpired+`AND (hash = $2 OR id = $2)`, micros(s.Now()), hashOrID))
 }
 
 // NamedTokens lists the unexpired named tokens, from the one after a name.
 func (s *Store) NamedTokens(_ context.Context, after string, limit int) ([]Token, error) {
 	return list(s.read, scanToken, `SELECT `+tokenColumns+` FROM tokens WHERE`+unexpired+`AND kind = 'named' AND name > $2 ORDER BY name LIMIT $3`,
-		micros(time.Now()), after, limit)
+		micros(s.Now()), after, limit)
 }
 
 // DeleteToken revokes the token that has this id or name, and those that it minted.
@@ -66,5 +66,5 @@ func (s *Store) DeleteToken(ctx context.Context, idOrName string) error {
 	return s.update(ctx, func(t *tx) error {
 		_, err := scanValue[string](t.row(`DELETE FROM tokens WHERE id = $1 OR kind = 'named' AND name = $1 RETURNING id`, idOrName))
 		return err
-	})
+	}, named("tokens"))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"foundry/host/internal/run"
@@ -15,7 +16,7 @@ type Health struct {
 	Database string `json:"database"`
 	// Error is set while commits fail.
 	Error string `json:"error,omitempty"`
-	// Bytes is the space in use, without that which deletions have freed for reuse.
+	// Bytes is the space in use. On SQLite that is without what deletions have freed for reuse.
 	Bytes        int64 `json:"bytes"`
 	LastSequence int64 `json:"lastSequence"`
 	Queued       int   `json:"queued"`
@@ -26,14 +27,14 @@ type Health struct {
 // Failing returns why commits fail, if they do.
 func (s *Store) Failing() error {
 	if err := s.failure.Load(); err != nil {
-		return s.explain(*err)
+		return *err
 	}
 	return nil
 }
 
 // Health reads how the store stands.
 func (s *Store) Health(ctx context.Context) (h Health, err error) {
-	h.Database = "sqlite"
+	h.Database = s.read.name
 	if err := s.Failing(); err != nil {
 		h.Error = err.Error()
 	}
@@ -50,38 +51,73 @@ func (s *Store) Health(ctx context.Context) (h Health, err error) {
 }
 
 func (s *Store) usedBytes() (int64, error) {
-	return scanValue[int64](s.read.row(`SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`))
+	return scanValue[int64](s.read.row(s.read.size))
 }
+
+// exceeds reports whether the store holds more than maxBytes.
+func (s *Store) exceeds(maxBytes int64) (bool, error) {
+	if maxBytes == 0 {
+		return false, nil
+	}
+	used, err := s.usedBytes()
+	if err != nil || used <= maxBytes || s.postgres == nil {
+		return used > maxBytes, err
+	}
+	// PostgreSQL's files do not shrink as rows go, so the rows themselves are weighed: in a large table, those of 1,000 pages.
+	used = 0
+	for table, columns := range map[string][]string{
+		"records": {"body"}, "events": {"data"}, "messages": {"body"}, "state": {"value"}, "approvals": {"input"},
+		"run_texts": {"context", "instance_context", "output", "message", "assembly", "setup"},
+	} {
+		percent := `LEAST(100, 100.0 * 1000 * 8192 / GREATEST(pg_relation_size('` + table + `'), 1))`
+		bytes, err := scanValue[int64](s.read.row(`
+			SELECT (COALESCE(SUM($1 + pg_column_size(`+strings.Join(columns, `) + pg_column_size(`)+`)), 0) * 100 / `+percent+`)::bigint
+			FROM `+table+` TABLESAMPLE SYSTEM (`+percent+`) REPEATABLE (0)`, rowOverhead))
+		if err != nil {
+			return false, err
+		}
+		used += bytes
+	}
+	return used > maxBytes, nil
+}
+
+// rowOverhead stands for a row's header, its small columns and its entries in indexes.
+const rowOverhead = 256
+
+// selectIdle finds the conversation that has been idle longest, if that is since before $1.
+const selectIdle = `
+	SELECT id FROM conversations WHERE updated_at < $1 AND +parent_id = ''
+	AND NOT EXISTS (SELECT 1 FROM runs WHERE conversation_id = conversations.id AND (finished_at = 0 OR finished_at >= $1))
+	AND NOT EXISTS (SELECT 1 FROM schedules WHERE conversation_id = conversations.id AND next_at > 0)
+	AND NOT EXISTS (SELECT 1 FROM runs r JOIN deliveries d ON d.run_id = r.id WHERE r.conversation_id = conversations.id AND d.status = 'pending')
+	ORDER BY updated_at LIMIT 1`
 
 // Prune deletes the conversations that have been idle longest, until none has been
 // for maxAge and the store is within maxBytes. Zero is no bound. A conversation
 // with a run that is not over, a schedule to come or a pending delivery is kept.
 func (s *Store) Prune(ctx context.Context, maxAge time.Duration, maxBytes int64) (deleted int, err error) {
 	for {
-		used, err := s.usedBytes()
+		over, err := s.exceeds(maxBytes)
 		if err != nil {
 			return deleted, err
 		}
 		var idleSince time.Time
 		switch {
-		case maxBytes > 0 && used > maxBytes:
-			idleSince = time.Now().Add(-minIdle)
+		case over:
+			idleSince = s.Now().Add(-minIdle)
 		case maxAge > 0:
-			idleSince = time.Now().Add(-maxAge)
+			idleSince = s.Now().Add(-maxAge)
 		}
-		// One to a transaction, so that runs are not held up.
-		err = s.update(ctx, func(t *tx) error {
-			id, err := scanValue[string](t.row(`
-				SELECT id FROM conversations WHERE updated_at < $1 AND +parent_id = ''
-				AND NOT EXISTS (SELECT 1 FROM runs WHERE conversation_id = conversations.id AND (finished_at = 0 OR finished_at >= $1))
-				AND NOT EXISTS (SELECT 1 FROM schedules WHERE conversation_id = conversations.id AND next_at > 0)
-				AND NOT EXISTS (SELECT 1 FROM runs r JOIN deliveries d ON d.run_id = r.id WHERE r.conversation_id = conversations.id AND d.status = 'pending')
-				ORDER BY updated_at LIMIT 1`, micros(idleSince)))
-			if err != nil {
-				return err
-			}
-			return t.deleteConversation(id)
-		})
+		// Runs are held up only if there is something to delete, and then for one conversation.
+		if _, err = scanValue[string](s.read.row(selectIdle, micros(idleSince))); err == nil {
+			err = s.update(ctx, func(t *tx) error {
+				id, err := scanValue[string](t.row(selectIdle, micros(idleSince)))
+				if err != nil {
+					return err
+				}
+				return t.deleteConversation(id)
+			}, everything)
+		}
 		if errors.Is(err, run.ErrNotFound) {
 			break
 		}
@@ -93,7 +129,12 @@ func (s *Store) Prune(ctx context.Context, maxAge time.Duration, maxBytes int64)
 	if deleted > 0 {
 		s.emptyLog()
 	}
-	return deleted, nil
+	if s.postgres == nil {
+		return deleted, nil
+	}
+	return deleted, s.update(ctx, func(t *tx) error {
+		return t.exec(`DELETE FROM commit_receipts WHERE written_at < $1`, micros(t.now.Add(-24*time.Hour)))
+	}, named("commit receipts"))
 }
 
 // minIdle gives a client the time to read a run's result, however full the store is.
@@ -103,11 +144,16 @@ const minIdle = 5 * time.Second
 // copies of what has been deleted. If a reader is in the way, a later checkpoint
 // overwrites them.
 func (s *Store) emptyLog() {
-	_, _ = s.writeDB.Exec(`PRAGMA wal_checkpoint(TRUNCATE)`)
+	if s.sqlite != nil {
+		_, _ = s.sqlite.writeDB.Exec(`PRAGMA wal_checkpoint(TRUNCATE)`)
+	}
 }
 
 // Backup writes a consistent copy of the journal to a new file, while it is in use.
 func (s *Store) Backup(ctx context.Context, path string) error {
+	if s.postgres != nil {
+		return fmt.Errorf("the journal is in %s; back it up with pg_dump --format custom", s.postgres.place)
+	}
 	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	if errors.Is(err, os.ErrExist) {
 		return fmt.Errorf("%s exists already; choose a new name, since a backup overwrites nothing", path)
@@ -115,7 +161,7 @@ func (s *Store) Backup(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.writeDB.ExecContext(ctx, `VACUUM INTO $1`, path)
+	_, err = s.sqlite.writeDB.ExecContext(ctx, `VACUUM INTO $1`, path)
 	if err == nil {
 		err = f.Sync()
 	}

@@ -3,11 +3,8 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
+	"strings"
 	"time"
-
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // maxGroup bounds the writes in one commit.
@@ -21,40 +18,99 @@ var errClosed = errors.New("the journal is closed")
 // tx is a write's view of the transaction that it shares with others.
 type tx struct {
 	*statements
+	// group is nil on SQLite.
+	group  *pgGroup
 	now    time.Time
+	lease  time.Duration
 	redact func([]byte) []byte
 	// announce is set once an event is written.
 	announce bool
+	messages []message
 }
+
+func (s *Store) newTx(on *statements) *tx {
+	return &tx{statements: on, lease: s.lease, redact: s.Redact}
+}
+
+// leaseEnd is when a lease lapses that is taken or renewed now.
+func (t *tx) leaseEnd() int64 { return micros(t.now.Add(t.lease)) }
+
+// lock is something that a write has to itself until it is committed. SQLite needs none.
+type lock struct {
+	kind lockKind
+	name string
+}
+
+type lockKind int
+
+const (
+	lockName lockKind = iota
+	lockRun
+	lockAll
+)
+
+// everything shuts out all other writes. It is for the rare ones that reach across conversations.
+var everything = lock{kind: lockAll}
+
+// ofConversation locks a conversation that is not a subagent's, with its subagents' and all their runs.
+func ofConversation(id string) lock { return lock{name: id} }
+
+// ofRun is ofConversation for the conversation of a run's root.
+func ofRun(id string) lock { return lock{lockRun, id} }
+
+// named locks whatever its users agree on. Two names may share a lock.
+func named(parts ...string) lock { return lock{name: "/" + strings.Join(parts, "/")} }
 
 type write struct {
 	apply func(*tx) error
-	err   error
-	done  chan struct{}
+	locks []lock
+	// patience is how long the write waits for PostgreSQL, which is until deadline.
+	patience time.Duration
+	deadline time.Time
+
+	err  error
+	done chan struct{}
+}
+
+func (w *write) finish(err error) {
+	w.err = err
+	close(w.done)
 }
 
 // update runs apply atomically, and returns once it is durable. If apply returns
-// an error, none of it happens.
-func (s *Store) update(ctx context.Context, apply func(*tx) error) error {
-	w := &write{apply: apply, done: make(chan struct{})}
+// an error, none of it happens. A transaction that is undone is tried again, so apply
+// may run more than once and must not build on what it did before.
+func (s *Store) update(ctx context.Context, apply func(*tx) error, locks ...lock) error {
+	return s.send(ctx, &write{apply: apply, locks: locks, patience: patience})
+}
+
+func (s *Store) send(ctx context.Context, w *write) error {
+	w.done = make(chan struct{})
+	var tooLate <-chan time.Time
+	if s.postgres != nil {
+		w.deadline, tooLate = time.Now().Add(w.patience), time.After(w.patience)
+	}
 	select {
 	case s.writes <- w:
 		<-w.done
-		return s.explain(w.err)
-	case <-s.closing:
+		return w.err
+	case <-tooLate:
+		return s.postgres.unavailable(errors.New("earlier writes are still waiting"))
+	case <-s.life.Done():
 		return errClosed
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 }
 
-func (s *Store) writeLoop(conn *statements) {
+// writeLoop hands what is waiting to commit, which finishes each write.
+func (s *Store) writeLoop(commit func([]*write)) {
 	for {
 		var group []*write
 		select {
 		case w := <-s.writes:
 			group = append(group, w)
-		case <-s.closing:
+		case <-s.life.Done():
 			return
 		}
 		for waiting := true; waiting && len(group) < maxGroup; {
@@ -65,65 +121,6 @@ func (s *Store) writeLoop(conn *statements) {
 				waiting = false
 			}
 		}
-		s.commit(conn, group)
-		for _, w := range group {
-			close(w.done)
-		}
-	}
-}
-
-func (s *Store) commit(conn *statements, group []*write) {
-	t := &tx{statements: conn, redact: s.Redact}
-	err := t.exec("BEGIN IMMEDIATE")
-	t.now = time.Now()
-	for _, w := range group {
-		if err == nil {
-			err = t.apply(w)
-		}
-	}
-	if err == nil {
-		err = t.exec("COMMIT")
-	}
-	if err != nil {
-		s.failure.Store(&err)
-	}
-	if err == nil {
-		if t.announce {
-			s.changed.Notify()
-		}
-		return
-	}
-	_ = t.exec("ROLLBACK") // SQLite may have done so itself
-	for _, w := range group {
-		w.err = err
-	}
-}
-
-// apply runs one write under a savepoint. Its own error is the transaction's.
-func (t *tx) apply(w *write) error {
-	if err := t.exec("SAVEPOINT write"); err != nil {
-		return err
-	}
-	if w.err = w.apply(t); w.err != nil {
-		if t.exec("ROLLBACK TO write") != nil {
-			return w.err
-		}
-	}
-	return t.exec("RELEASE write")
-}
-
-// explain gives SQLite's own failures their place and their remedy.
-func (s *Store) explain(err error) error {
-	failure, ok := errors.AsType[*sqlite.Error](err)
-	if !ok {
-		return err
-	}
-	switch failure.Code() & 0xff {
-	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
-		return fmt.Errorf("cannot write the journal in %s: %w (%w); free some space, and nothing stored is lost", s.dir, ErrFull, err)
-	case sqlite3.SQLITE_BUSY:
-		return fmt.Errorf("cannot write the journal in %s: another program holds it locked (%w)", s.dir, err)
-	default:
-		return fmt.Errorf("cannot write the journal in %s: %w", s.dir, err)
+		commit(group)
 	}
 }

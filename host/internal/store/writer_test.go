@@ -13,19 +13,19 @@ import (
 // commitTogether commits writes as one group, which the writer does only by chance.
 func commitTogether(t *testing.T, s *Store, setUp string, applies ...func(*tx) error) (errs []error) {
 	t.Helper()
-	conn, err := s.writeDB.Conn(t.Context())
+	conn, err := s.sqlite.writeDB.Conn(t.Context())
 	must(t, err)
 	defer conn.Close()
-	writer := &statements{on: conn}
+	writer := &sqliteConn{on: conn}
 	defer writer.close()
 	must(t, writer.exec(setUp))
 	var group []*write
 	for _, apply := range applies {
-		group = append(group, &write{apply: apply})
+		group = append(group, &write{apply: apply, done: make(chan struct{})})
 	}
-	s.commit(writer, group)
+	s.commitSQLite(writer, group)
 	for _, w := range group {
-		errs = append(errs, s.explain(w.err))
+		errs = append(errs, w.err)
 	}
 	return errs
 }

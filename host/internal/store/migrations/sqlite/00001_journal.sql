@@ -202,3 +202,100 @@ CREATE TABLE tokens (
 CREATE UNIQUE INDEX tokens_by_name ON tokens (name) WHERE kind = 'named';
 CREATE INDEX tokens_by_parent ON tokens (parent);
 CREATE INDEX tokens_by_expiry ON tokens (expires_at);
+
+-- The history of a plugin's goals, facts and forms in one conversation or instance.
+-- Its key is also its lock: of two writers who have read up to one position, one loses.
+CREATE TABLE guidance (
+    scope           TEXT NOT NULL,
+    scope_id        TEXT NOT NULL,
+    plugin          TEXT NOT NULL,
+    position        INTEGER NOT NULL,
+    -- NULL for the scope of an instance.
+    conversation_id TEXT REFERENCES conversations (id) ON DELETE CASCADE,
+    entry           TEXT NOT NULL,
+    PRIMARY KEY (scope, scope_id, plugin, position)
+) STRICT;
+CREATE INDEX guidance_by_conversation ON guidance (conversation_id);
+
+-- The conversations that have hooks to call.
+CREATE TABLE guidance_owed (
+    conversation_id TEXT NOT NULL REFERENCES conversations (id) ON DELETE CASCADE,
+    plugin          TEXT NOT NULL,
+    -- How many runs have been made for them in vain, and when the next may be.
+    wakes           INTEGER NOT NULL,
+    due_at          INTEGER NOT NULL,
+    PRIMARY KEY (conversation_id, plugin)
+) STRICT;
+
+CREATE TABLE schedules (
+    id              TEXT PRIMARY KEY,
+    source          TEXT NOT NULL,
+    instance_id     TEXT NOT NULL,
+    owner           TEXT NOT NULL,
+    -- The conversation that it goes with. NULL for one of the config, which outlives any.
+    conversation_id TEXT REFERENCES conversations (id) ON DELETE CASCADE,
+    overlap         TEXT NOT NULL,
+    paused          INTEGER NOT NULL DEFAULT 0,
+    next_at         INTEGER NOT NULL,
+    -- When to try again, after a run could not be started.
+    retry_at        INTEGER NOT NULL DEFAULT 0,
+    error           TEXT NOT NULL DEFAULT '',
+    last_at         INTEGER NOT NULL DEFAULT 0,
+    last_run_id     TEXT NOT NULL DEFAULT '',
+    fired           INTEGER NOT NULL DEFAULT 0,
+    skipped         INTEGER NOT NULL DEFAULT 0,
+    -- Of two processes that have read one version, one takes the step.
+    version         INTEGER NOT NULL DEFAULT 0,
+    created_at      INTEGER NOT NULL,
+    updated_at      INTEGER NOT NULL,
+    spec            TEXT NOT NULL
+) STRICT;
+CREATE INDEX schedules_by_time ON schedules (next_at);
+CREATE INDEX schedules_by_conversation ON schedules (conversation_id);
+CREATE INDEX schedules_by_owner ON schedules (owner, id);
+
+-- The events that webhooks have started runs for.
+CREATE TABLE receipts (
+    webhook    TEXT NOT NULL,
+    event_id   TEXT NOT NULL,
+    -- The body's hash, where that too marks a repeat.
+    digest     TEXT,
+    run_id     TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (webhook, event_id)
+) STRICT;
+CREATE UNIQUE INDEX receipts_by_digest ON receipts (webhook, digest);
+CREATE INDEX receipts_by_run ON receipts (run_id);
+CREATE INDEX receipts_by_time ON receipts (webhook, created_at);
+
+-- Which of a run's events go where. It is settled when the run is submitted, so that
+-- whichever process commits such an event also commits its delivery.
+CREATE TABLE recipients (
+    run_id TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    type   TEXT NOT NULL,
+    target TEXT NOT NULL,
+    PRIMARY KEY (run_id, type, target)
+) STRICT;
+
+-- The outbox.
+CREATE TABLE deliveries (
+    id         TEXT PRIMARY KEY,
+    target     TEXT NOT NULL,
+    run_id     TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    event_id   TEXT NOT NULL,
+    type       TEXT NOT NULL,
+    status     TEXT NOT NULL,
+    -- When the next attempt is, or while one is under way, when its lease lapses.
+    due_at     INTEGER NOT NULL,
+    epoch      INTEGER NOT NULL DEFAULT 0,
+    -- The attempts since it was made, or retried by hand.
+    tries      INTEGER NOT NULL DEFAULT 0,
+    created_at INTEGER NOT NULL,
+    attempts   TEXT NOT NULL DEFAULT '[]',
+    -- What a plugin made of the event. Each attempt sends the same.
+    projection TEXT NOT NULL DEFAULT '',
+    body       TEXT NOT NULL DEFAULT ''
+) STRICT;
+CREATE INDEX deliveries_due ON deliveries (target, due_at) WHERE status = 'pending';
+CREATE INDEX deliveries_by_run ON deliveries (run_id);
+CREATE INDEX deliveries_by_time ON deliveries (created_at, id);

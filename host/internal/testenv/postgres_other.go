@@ -1,0 +1,10 @@
+//go:build !unix
+
+package testenv
+
+import (
+	"errors"
+	"os/exec"
+)
+
+func unprivileged(*exec.Cmd, string) error { return errors.ErrUnsupported }
