@@ -110,14 +110,14 @@ func BenchmarkCall(b *testing.B) {
 
 // BenchmarkLive reports what each of many instances holds after ten calls.
 func BenchmarkLive(b *testing.B) {
-	const instances = 2000
+	const instances = 5000
 	m, in := loadProbe(b), input{Text: strings.Repeat("x", 1024)}
 	if runtime.GOOS != "linux" {
 		b.Skip("this reads Linux's /proc")
 	}
 	held := func() (kib, mappings float64) {
 		debug.FreeOSMemory()
-		return procKiB(b, "smaps_rollup", "Pss") + procKiB(b, "status", "VmPTE"), float64(bytes.Count(readFile(b, "/proc/self/maps"), []byte("\n")))
+		return procKiB(b, "smaps_rollup", "Pss") + procKiB(b, "status", "VmPTE"), countMappings(b)
 	}
 	for b.Loop() {
 		kib, mappings := held()
@@ -137,6 +137,46 @@ func BenchmarkLive(b *testing.B) {
 			s.Close()
 		}
 	}
+}
+
+// BenchmarkReload reports what each round of loading, running and closing leaves behind.
+func BenchmarkReload(b *testing.B) {
+	if runtime.GOOS != "linux" {
+		b.Skip("this reads Linux's /proc")
+	}
+	module, opts := loadProbe(b).Record.Body, probeOptions(b)
+	round := func() {
+		m, err := Load(b.Context(), module, opts)
+		if err != nil {
+			b.Fatal(err)
+		}
+		defer m.Close()
+		for range 20 {
+			u := &user{b, m.Open(&Grants{}), newTestHost()}
+			u.must("echo", input{})
+			u.session.Close()
+		}
+	}
+	held := func() (kib, mappings, descriptors float64) {
+		for range 5 { // wazero frees native code in finalizers.
+			debug.FreeOSMemory()
+		}
+		open, _ := os.ReadDir("/proc/self/fd")
+		return procKiB(b, "smaps_rollup", "Pss"), countMappings(b), float64(len(open))
+	}
+	round()
+	kib, mappings, descriptors := held()
+	for b.Loop() {
+		round()
+	}
+	kibAfter, mappingsAfter, descriptorsAfter := held()
+	b.ReportMetric((kibAfter-kib)/float64(b.N), "KiB/op")
+	b.ReportMetric((mappingsAfter-mappings)/float64(b.N), "mappings/op")
+	b.ReportMetric((descriptorsAfter-descriptors)/float64(b.N), "descriptors/op")
+}
+
+func countMappings(b *testing.B) float64 {
+	return float64(bytes.Count(readFile(b, "/proc/self/maps"), []byte("\n")))
 }
 
 func BenchmarkLoad(b *testing.B) {
