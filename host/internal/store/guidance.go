@@ -73,9 +73,6 @@ func (t *tx) writeKept(runID string, kept any) error {
 	if err := t.exec(statement, w.Conversation, w.Space.Plugin); err != nil {
 		return err
 	}
-	if w.Owed {
-		t.touch(touchedHooks, w.Conversation)
-	}
 	events := slices.Clone(w.Events)
 	for i := 0; i < len(events) && t.redact != nil; i++ {
 		events[i].Data = t.redact(events[i].Data)
@@ -116,7 +113,6 @@ func (s *Store) TakeOwedHooks(ctx context.Context) (taken []OwedHooks, err error
 				return err
 			}
 			if won > 0 {
-				t.touch(touchedHooks, d.ConversationID)
 				taken = append(taken, d.OwedHooks)
 			}
 		}

@@ -19,24 +19,25 @@ import (
 //go:embed migrations/*/*.sql
 var migrationFiles embed.FS
 
-const selectFormat = `SELECT MAX(version_id) FROM goose_db_version`
+const selectFormat = `SELECT COALESCE(MAX(version_id), 0) FROM goose_db_version`
 
-// migrations returns those for a database, and the format that they lead to.
-func migrations(db *sql.DB, kind goose.Dialect, d *dialect) (*goose.Provider, int64, error) {
+func (d *dialect) migrations(db *sql.DB, kind goose.Dialect) (*goose.Provider, error) {
 	files, err := fs.Sub(migrationFiles, "migrations/"+d.name)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	provider, err := goose.NewProvider(kind, db, files, goose.WithDisableGlobalRegistry(true))
-	if err != nil {
-		return nil, 0, err
-	}
-	sources := provider.ListSources()
-	return provider, sources[len(sources)-1].Version, nil
+	return goose.NewProvider(kind, db, files, goose.WithDisableGlobalRegistry(true))
 }
 
-func checkFormat(version, known int64) error {
-	if version > known {
+// knownFormat is the number of the last migration.
+func knownFormat() int64 {
+	files, _ := migrationFiles.ReadDir("migrations/sqlite") // they are embedded
+	number, _ := goose.NumericComponent(files[len(files)-1].Name())
+	return number
+}
+
+func checkFormat(version int64) error {
+	if known := knownFormat(); version > known {
 		return fmt.Errorf("it has format %d and this Foundry knows up to %d, so upgrade Foundry", version, known)
 	}
 	return nil
@@ -47,16 +48,16 @@ func checkFormat(version, known int64) error {
 const migrateAttempts = 6
 
 func migrateSQLite(ctx context.Context, db *sql.DB) error {
-	provider, known, err := migrations(db, goose.DialectSQLite3, sqliteDialect)
-	if err != nil {
-		return err
-	}
 	for attempt := 1; ; attempt++ {
 		var version int64
 		// A new file has no such table, and any other failure shows again below.
 		_ = db.QueryRowContext(ctx, selectFormat).Scan(&version)
-		if version >= known {
-			return checkFormat(version, known)
+		if version >= knownFormat() {
+			return checkFormat(version)
+		}
+		provider, err := sqliteDialect.migrations(db, goose.DialectSQLite3)
+		if err != nil {
+			return err
 		}
 		if _, err = provider.Up(ctx); err == nil || attempt == migrateAttempts {
 			return err
@@ -65,27 +66,46 @@ func migrateSQLite(ctx context.Context, db *sql.DB) error {
 	}
 }
 
-func (s *Store) migratePostgres(ctx context.Context) error {
-	p := s.postgres
-	var encoding string
-	if err := p.ask(ctx, func(row scanner) error { return row.Scan(&encoding) }, `SELECT current_setting('server_encoding')`); err != nil {
-		return err
+// oldestPostgres is the first release that has all that the store uses.
+const oldestPostgres = 13
+
+// inspect refuses a database that cannot hold the journal. The format of a new one is 0.
+func (p *postgres) inspect(ctx context.Context) (release string, format int64, err error) {
+	var (
+		encoding         string
+		number           int
+		standby, started bool
+	)
+	err = p.ask(ctx, func(row scanner) error { return row.Scan(&release, &number, &encoding, &standby, &started) }, `
+		SELECT split_part(current_setting('server_version'), ' ', 1), current_setting('server_version_num')::int,
+		       current_setting('server_encoding'), pg_is_in_recovery(), to_regclass('goose_db_version') IS NOT NULL`)
+	switch {
+	case err != nil:
+	case number < oldestPostgres*10000:
+		err = fmt.Errorf("it is version %s; use %d or later", release, oldestPostgres)
+	case encoding != "UTF8":
+		err = fmt.Errorf("its encoding is %s; make one with createdb --encoding UTF8 --template template0", encoding)
+	case standby:
+		err = errors.New("it is a standby; give the primary, or list both with target_session_attrs=read-write")
+	case started:
+		if err = p.ask(ctx, func(row scanner) error { return row.Scan(&format) }, selectFormat); err == nil {
+			err = checkFormat(format)
+		}
 	}
-	if encoding != "UTF8" {
-		return fmt.Errorf("its encoding is %s; make one with createdb --encoding UTF8 --template template0", encoding)
+	return release, format, err
+}
+
+func (s *Store) migratePostgres(ctx context.Context) error {
+	_, format, err := s.postgres.inspect(ctx)
+	if err != nil || format == knownFormat() {
+		return err
 	}
 	// These connections have none of the pool's timeouts.
-	db := stdlib.OpenDB(*p.pool.Config().ConnConfig)
+	db := stdlib.OpenDB(*s.postgres.pool.Config().ConnConfig)
 	defer db.Close()
-	provider, known, err := migrations(db, goose.DialectPostgres, postgresDialect)
+	provider, err := postgresDialect.migrations(db, goose.DialectPostgres)
 	if err != nil {
 		return err
-	}
-	var version int64
-	// A new database has no such table, and any other failure shows again below.
-	_ = p.ask(ctx, func(row scanner) error { return row.Scan(&version) }, selectFormat)
-	if version >= known {
-		return checkFormat(version, known)
 	}
 	return s.Exclusively(ctx, func() error {
 		_, err := provider.Up(ctx)

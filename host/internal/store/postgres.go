@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -95,46 +93,6 @@ func (p *postgres) open(ctx context.Context, config *pgxpool.Config) (_ *Store, 
 	s.running.Go(func() { s.listen(listening) })
 	s.running.Go(s.watchPostgres)
 	return s, nil
-}
-
-// errBadURL quotes nothing, since a URL that cannot be read may have its password anywhere.
-var errBadURL = errors.New("the database's URL cannot be used; write it as postgres://USER:PASSWORD@HOST:5432/DATABASE, " +
-	"with any @ / ? # % or space in the password percent-encoded, and check its parameters and the files that they name")
-
-func parseURL(url string) (*pgxpool.Config, error) {
-	scheme, rest, _ := strings.Cut(url, "://")
-	credentials, after, hasUser := strings.Cut(rest, "@")
-	if scheme != "postgres" && scheme != "postgresql" || hasUser && (strings.ContainsAny(credentials, "/?#") || strings.Contains(after, "@")) {
-		return nil, errBadURL
-	}
-	config, err := pgxpool.ParseConfig(url)
-	if err != nil {
-		return nil, errBadURL
-	}
-	if !strings.Contains(url, "pool_max_conns=") {
-		config.MaxConns = defaultConnections
-	} else if config.MaxConns < 2*writers {
-		return nil, fmt.Errorf("the database's URL has a pool_max_conns below %d; raise it", 2*writers)
-	}
-	conn := config.ConnConfig
-	if conn.ConnectTimeout == 0 {
-		conn.ConnectTimeout = connectTimeout
-	}
-	if conn.RuntimeParams["application_name"] == "" {
-		conn.RuntimeParams["application_name"] = "foundry"
-	}
-	config.PingTimeout = connectTimeout
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-		defer cancel()
-		return conn.PgConn().Exec(ctx, sessionSettings).Close()
-	}
-	return config, nil
-}
-
-func placeOf(config *pgxpool.Config) string {
-	c := config.ConnConfig
-	return "PostgreSQL at " + net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))) + "/" + c.Database
 }
 
 // Place says where the journal is, for people: its folder, or its database without the password.
@@ -228,19 +186,4 @@ func (p *postgres) explain(err error) error {
 	default:
 		return fmt.Errorf("cannot use the journal in %s: %w", p.place, err)
 	}
-}
-
-// advise adds the remedy to a failure to open the database.
-func advise(err error) error {
-	switch code := codeOf(err); {
-	case code == codeNoDatabase:
-		return fmt.Errorf("%w; make it with createdb", err)
-	case code == codeWrongPassword:
-		return fmt.Errorf("%w; check the user and the password in the URL", err)
-	case code == codeNoPrivilege:
-		return fmt.Errorf("%w; make the URL's user the owner of the database", err)
-	case isOutage(err):
-		return fmt.Errorf("%w; check the URL, and that the server is running and admits this machine", err)
-	}
-	return err
 }

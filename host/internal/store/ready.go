@@ -22,8 +22,6 @@ const (
 	ReadySchedule ReadyKind = "schedule"
 	// ReadyDelivery has the target of a delivery, and the delivery's epoch.
 	ReadyDelivery ReadyKind = "delivery"
-	// ReadyHooks has a conversation that owes hooks, and how often it has been woken for them.
-	ReadyHooks ReadyKind = "hooks"
 )
 
 // Ready is work that a commit has made possible. The same may be told of twice.
@@ -33,7 +31,7 @@ type Ready struct {
 	Version int64
 	// At is when it is due, or zero.
 	At time.Time
-	// ConversationID is set for a run and for hooks.
+	// ConversationID is set for a run.
 	ConversationID string
 }
 
@@ -57,8 +55,6 @@ const (
 	touchedEnd
 	touchedSchedule
 	touchedDelivery
-	// touchedHooks is a conversation.
-	touchedHooks
 	touchKinds
 )
 
@@ -70,19 +66,16 @@ func (t *tx) touch(kind int, id string) {
 
 // selectReady takes the time, and then the lists of [touched].
 const selectReady = `
-	WITH ended AS (SELECT ARRAY(SELECT conversation_id FROM runs WHERE id = ANY($3)) AS conversations)
 	SELECT 'run', id, epoch, 0::bigint, conversation_id FROM runs
-	WHERE id = ANY($2 || ARRAY(SELECT id FROM runs, ended WHERE conversation_id = ANY(conversations) AND finished_at = 0))
+	WHERE id = ANY($2 || ARRAY(
+		SELECT id FROM runs WHERE conversation_id = ANY(ARRAY(SELECT conversation_id FROM runs WHERE id = ANY($3))) AND finished_at = 0))
 	AND +runs.status = 'queued' AND (one_shot = 0 OR stop = 1) AND ` + claimable + `
 	UNION ALL
 	SELECT 'schedule', id, version, GREATEST(next_at, retry_at), '' FROM schedules
 	WHERE id = ANY($4 || ARRAY(SELECT id FROM schedules WHERE last_run_id = ANY($3) AND overlap = '` + schedule.OverlapWait + `'))
 	AND next_at <> 0 AND paused = 0
 	UNION ALL
-	SELECT 'delivery', target, epoch, due_at, '' FROM deliveries WHERE id = ANY($5) AND +status = 'pending'
-	UNION ALL
-	SELECT 'hooks', conversation_id, wakes, due_at, conversation_id FROM guidance_owed owed, ended WHERE conversation_id = ANY($6 || conversations)
-	AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.conversation_id = owed.conversation_id AND finished_at = 0)`
+	SELECT 'delivery', target, epoch, due_at, '' FROM deliveries WHERE id = ANY($5) AND +status = 'pending'`
 
 func (t *tx) tellReady(hook ReadyHook) error {
 	args, some := []any{micros(t.now)}, false
