@@ -78,7 +78,7 @@ func findApproval(ctx context.Context, a *app.App, id string) (run.Approval, err
 	if strings.HasPrefix(id, "apr_") {
 		approval, err := a.Store.Approval(ctx, id)
 		if errors.Is(err, run.ErrNotFound) {
-			err = fmt.Errorf("there is no approval %.80q in %s; foundry runs --status waiting lists the runs that wait", id, a.DataDir)
+			err = fmt.Errorf("there is no approval %.80q in %s; foundry runs --status waiting lists the runs that wait", id, a.Store.Place())
 		}
 		return approval, err
 	}

@@ -54,7 +54,7 @@ func (c *cli) events(ctx context.Context, a *app.App, flags eventFlags) (err err
 	}
 	if q.ConversationID != "" && !flags.follow {
 		if _, err := a.Store.Conversation(ctx, q.ConversationID); errors.Is(err, run.ErrNotFound) {
-			return fmt.Errorf("there is no conversation %.80q in %s; foundry runs lists them", q.ConversationID, a.DataDir)
+			return fmt.Errorf("there is no conversation %.80q in %s; foundry runs lists them", q.ConversationID, a.Store.Place())
 		}
 	}
 	if flags.after == "latest" {

@@ -20,10 +20,23 @@ import (
 )
 
 func main() {
-	c := &cli{stdin: os.Stdin, stdout: &output{file: os.Stdout}, stderr: os.Stderr, getenv: os.Getenv}
+	c := &cli{stdin: os.Stdin, stdout: &output{file: os.Stdout}, stderr: os.Stderr, getenv: withholdDatabase()}
 	// A closed pipe then fails a write, which stops a run cleanly, and does not kill the process.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	os.Exit(c.main(os.Args[1:]))
+}
+
+// withholdDatabase takes the database's URL out of the environment, so that no child process
+// inherits its password, and returns a lookup that still has it.
+func withholdDatabase() (getenv func(string) string) {
+	url := os.Getenv(app.DatabaseVariable)
+	_ = os.Unsetenv(app.DatabaseVariable)
+	return func(name string) string {
+		if name == app.DatabaseVariable {
+			return url
+		}
+		return os.Getenv(name)
+	}
 }
 
 // The exit statuses besides 0.

@@ -92,7 +92,7 @@ func findRun(ctx context.Context, a *app.App, id string) (run.Run, error) {
 	case err != nil:
 		return run.Run{}, err
 	case len(runs) == 0 || id == "":
-		return run.Run{}, fmt.Errorf("there is no run %.80q in %s; foundry runs lists them", id, a.DataDir)
+		return run.Run{}, fmt.Errorf("there is no run %.80q in %s; foundry runs lists them", id, a.Store.Place())
 	case len(runs) > 1:
 		return run.Run{}, fmt.Errorf("several runs begin with %q; give more of the id", id)
 	default:

@@ -50,10 +50,7 @@ func Open(ctx context.Context, p *Project) (*App, error) {
 	if p.DataDir == "" {
 		return nil, errors.New("there is no home folder to keep the journal in; pass --data DIR")
 	}
-	if p.Getenv("FOUNDRY_DATABASE_URL") != "" {
-		return nil, errors.New("FOUNDRY_DATABASE_URL is set, but this Foundry keeps its journal only in SQLite; unset it, and choose the folder with --data")
-	}
-	journal, err := store.Open(ctx, p.DataDir)
+	journal, err := p.OpenStore(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -54,9 +54,9 @@ func DiagnoseToolchains(ctx context.Context, dir string) (all []Diagnosis) {
 }
 
 // Diagnose reports on the project's folders, models, plugins and secrets. It builds no
-// plugin, runs none, and uses no network.
+// plugin, runs none, and uses no network but to reach its database.
 func (p *Project) Diagnose(ctx context.Context) []Diagnosis {
-	all := slices.Concat(p.diagnoseFiles(), p.diagnoseModels())
+	all := slices.Concat(p.diagnoseFiles(), p.diagnoseDatabase(ctx), p.diagnoseModels())
 	for key := range config.Sorted(p.Config.Plugins) {
 		detail, err := p.diagnosePlugin(ctx, p.identify(key))
 		all = append(all, diagnose("Plugins", key, detail, err))

@@ -58,6 +58,9 @@ type System struct {
 	DataDir string
 	// Native holds the tools of an embedding program. It may be nil.
 	Native *run.Plugin
+
+	// scratch keeps the journal in the data folder, whatever database the environment names.
+	scratch bool
 }
 
 // Project is a config, its environment and the modules loaded so far.
@@ -148,10 +151,10 @@ func userDir(getenv func(string) string, xdg, unix, mac, windows string) string 
 	}
 }
 
-// HasJournal reports whether anything has been stored in the data folder yet.
+// HasJournal reports whether anything may have been stored yet.
 func (p *Project) HasJournal() bool {
 	_, err := os.Stat(filepath.Join(p.DataDir, store.FileName))
-	return p.DataDir != "" && !errors.Is(err, os.ErrNotExist)
+	return p.databaseURL() != "" || p.DataDir != "" && !errors.Is(err, os.ErrNotExist)
 }
 
 func (p *Project) progress(format string, args ...any) {

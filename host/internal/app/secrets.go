@@ -8,6 +8,7 @@ import (
 	"foundry/host/internal/config"
 	"foundry/host/internal/grant"
 	"foundry/host/internal/model"
+	"foundry/host/internal/store"
 	"foundry/sdk/api"
 )
 
@@ -54,9 +55,15 @@ var dummyKeys = []string{"lm-studio", "not-needed", "no-key-required", "sk-no-ke
 // newScrubber covers every secret and key, and is nil when there is none.
 func (p *Project) newScrubber() *grant.Scrubber {
 	values := map[string]string{}
-	for _, name := range append(p.keyVariables(), "FOUNDRY_TOKEN", "FOUNDRY_DATABASE_URL") {
+	for _, name := range append(p.keyVariables(), "FOUNDRY_TOKEN", DatabaseVariable) {
 		if value := strings.TrimSpace(p.Getenv(name)); !slices.Contains(dummyKeys, strings.ToLower(value)) {
 			values[name] = value
+		}
+	}
+	// A password as plain as the user's or the database's name would take that word out of every text.
+	if url := p.databaseURL(); url != "" {
+		if password := store.PasswordOf(url); strings.Count(url, password) <= 1 {
+			values["FOUNDRY_DATABASE_PASSWORD"] = password
 		}
 	}
 	for _, name := range p.allSecrets() {

@@ -31,7 +31,7 @@ func (s *Suite) try(ctx context.Context, c *replay.Case, dir string) (t trial, e
 	}
 	defer os.RemoveAll(scratch)
 	launch, system := s.Project.Launch, s.Project.system
-	launch.Set, system.DataDir = slices.Clone(launch.Set), filepath.Join(scratch, "data")
+	launch.Set, system.DataDir, system.scratch = slices.Clone(launch.Set), filepath.Join(scratch, "data"), true
 	for key, value := range config.Sorted(c.Set) {
 		launch.Set = append(launch.Set, key+"="+value)
 	}

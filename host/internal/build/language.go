@@ -181,7 +181,7 @@ func (j *job) show(ctx context.Context, program string, args ...string) error {
 func (j *job) exec(ctx context.Context, stdout, stderr *bytes.Buffer, program string, args ...string) error {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = j.dir, stdout, stderr, pipeGrace
-	cmd.Env = append(append(cmd.Environ(), "NO_COLOR=1"), j.env...)
+	cmd.Env = append(append(cmd.Environ(), "NO_COLOR=1", "FOUNDRY_DATABASE_URL="), j.env...)
 	switch err := cmd.Run(); {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return nil

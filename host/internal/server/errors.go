@@ -81,6 +81,9 @@ func (s *Server) classify(ctx context.Context, err error) *Failure {
 		return fail(http.StatusServiceUnavailable, "the request was cut short")
 	}
 	s.log(ctx).Error("a request failed", "error", err)
+	if errors.Is(err, run.ErrUnavailable) {
+		return fail(http.StatusServiceUnavailable, "%v; try again, with the same Idempotency-Key if the request had one", run.ErrUnavailable)
+	}
 	if errors.Is(err, store.ErrFull) {
 		return fail(http.StatusInsufficientStorage, "the journal cannot be written, since %v; nothing was changed", store.ErrFull)
 	}

@@ -1,9 +1,11 @@
 package server_test
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 )
@@ -112,7 +114,7 @@ headers = { X-Key = "header-secret" }
 `)
 	s.say("My key is "+deskSecret, "context", object{"key": modelKey})
 	report := s.get("/api/inspect").has(
-		"plugins.0.granted.net.0", "api.example.com", "store.database", "sqlite",
+		"plugins.0.granted.net.0", "api.example.com", "store.database", cmp.Or(os.Getenv("FOUNDRY_TEST_STORE"), "sqlite"),
 		"credentials.0", `{"name":"DESK_TOKEN","kind":"secret","set":true}`)
 	needs := map[string]string{}
 	for _, tool := range report.sub("agents.0.tools").items() {

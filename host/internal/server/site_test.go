@@ -33,9 +33,11 @@ const (
 // site is a project and its server. As a client it is the admin.
 type site struct {
 	client
-	dir   string
-	model *modeltest.Server
-	stop  func()
+	dir string
+	// database is empty when the journal is in the folder.
+	database string
+	model    *modeltest.Server
+	stop     func()
 	// tallied counts the calls of the tools tally and pay.
 	tallied atomic.Int64
 	// held hears of each call of the tool hold, which returns on a send to release.
@@ -51,6 +53,7 @@ func newSite(t *testing.T, config string) *site {
 func newSiteOn(t *testing.T, model *modeltest.Server, config string) *site {
 	t.Helper()
 	s := &site{client: client{t: t, token: rootToken}, dir: t.TempDir(), model: model, held: make(chan struct{}, 100), release: make(chan struct{})}
+	s.database = testenv.DatabaseURL(t)
 	if strings.Contains(config, "desk.wasm") {
 		testenv.WriteFile(t, s.dir, "desk.wasm", testenv.GoPlugin(t, "./testdata/desk"))
 	}
@@ -89,7 +92,7 @@ prompt = "The team's own prompt."
 max_turns = 4
 [agents.other]
 %s`, s.model.URL, config))
-	env := map[string]string{"FOUNDRY_CACHE": testenv.CacheDir(), "MODEL_KEY": modelKey, "DESK_TOKEN": deskSecret}
+	env := map[string]string{"FOUNDRY_CACHE": testenv.CacheDir(), "MODEL_KEY": modelKey, "DESK_TOKEN": deskSecret, app.DatabaseVariable: s.database}
 	project, err := app.OpenProject(app.Launch{Dir: s.dir}, app.System{Getenv: func(name string) string { return env[name] }, Native: s.tools()})
 	check(s.t, err)
 	project.Config.Server.ShutdownTimeout = 1 // a run that hangs is not waited for
