@@ -15,7 +15,8 @@ func (c *cli) backupCommand() *cobra.Command {
 		Use:   "backup FILE",
 		Short: "Copy the journal to a file, also while it is in use",
 		Long: "Copy the journal to a new file, also while it is in use.\n" +
-			"To restore it, put the file into an empty data folder as " + store.FileName + ".",
+			"To restore it, put the file into an empty data folder as " + store.FileName + ".\n" +
+			"For a journal in PostgreSQL, use pg_dump and pg_restore.",
 		Args: arguments(1, 1),
 		RunE: c.onStored(func(ctx context.Context, a *app.App, file string) error {
 			if err := a.Store.Backup(ctx, config.Abs(a.Launch.Dir, file)); err != nil {
