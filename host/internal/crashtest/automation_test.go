@@ -66,10 +66,14 @@ func TestAFollowUpThatIsPlannedAgainAfterAKillIsOne(t *testing.T) {
 	killed.Store(true)
 
 	// The journal is put back to where the schedule is stored, and the call's result is not.
+	reopened := `json_set(checkpoint, '$.openCall', (SELECT data ->> 'callId' FROM events WHERE type = 'tool.started'))`
+	if p.Database != "" {
+		reopened = `jsonb_set(checkpoint::jsonb, '{openCall}', (SELECT data::jsonb -> 'callId' FROM events WHERE type = 'tool.started'))::text`
+	}
 	db := openJournal(p)
 	_, err = db.Exec(`
 		DELETE FROM messages WHERE position = (SELECT MAX(position) FROM messages) AND body LIKE '%Planned%';
-		UPDATE runs SET lease_until = 1, checkpoint = json_set(checkpoint, '$.openCall', (SELECT data ->> 'callId' FROM events WHERE type = 'tool.started'))`)
+		UPDATE runs SET lease_until = 1, checkpoint = ` + reopened)
 	s.Must(err)
 	s.Must(db.Close())
 

@@ -44,7 +44,7 @@ func expectFull(s *rig.Server) {
 
 func TestFullDiskFailsRunsUntilThereIsSpace(t *testing.T) {
 	t.Parallel()
-	p := rig.NewProject(t)
+	p := onFile(rig.NewProject(t))
 	release := p.Hold("cut")
 	s := p.Serve()
 	id, behind := s.Say("c", "pay:cut pay:after"), s.Say("c", "pay:behind")
@@ -71,7 +71,7 @@ func TestFullDiskFailsRunsUntilThereIsSpace(t *testing.T) {
 // A client that has seen a run fail may have sent its message again.
 func TestRunThatFailedOnAFullDiskStaysFailed(t *testing.T) {
 	t.Parallel()
-	p := rig.NewProject(t)
+	p := onFile(rig.NewProject(t))
 	release := p.Hold("cut")
 	s := p.Serve()
 	id := s.Say("c", "pay:cut pay:after")
@@ -90,7 +90,7 @@ func TestRunThatFailedOnAFullDiskStaysFailed(t *testing.T) {
 // A load balancer sends an unhealthy server nothing, so no run will come to show that there is space.
 func TestHealthReturnsWithSpaceAlone(t *testing.T) {
 	t.Parallel()
-	s := rig.NewProject(t).Serve()
+	s := onFile(rig.NewProject(t)).Serve()
 	lift := limitFiles(s.Process, 0)
 	expectFull(s)
 	lift()
@@ -100,7 +100,7 @@ func TestHealthReturnsWithSpaceAlone(t *testing.T) {
 
 func TestFullDiskFailsAOneShot(t *testing.T) {
 	t.Parallel()
-	p := rig.NewProject(t)
+	p := onFile(rig.NewProject(t))
 	release := p.Hold("cut")
 	proc := oneShot(p, "c", "pay:cut pay:after", "--json")
 	id := runID(proc)
@@ -118,7 +118,7 @@ func TestFullDiskFailsAOneShot(t *testing.T) {
 func TestTornCommitCorruptsNothing(t *testing.T) {
 	t.Parallel()
 	rng := rand.New(rand.NewPCG(uint64(rig.Setting(t, "FOUNDRY_TEST_SEED", 1)), 0))
-	p := rig.NewProject(t)
+	p := onFile(rig.NewProject(t))
 	s := p.Serve()
 	s.ExpectGoesOn("c")
 	for round := range 4 {

@@ -6,7 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	_ "modernc.org/sqlite" // the "sqlite" driver
+	_ "github.com/jackc/pgx/v5/stdlib" // the "pgx" driver
+	_ "modernc.org/sqlite"             // the "sqlite" driver
 
 	"foundry/host/internal/rig"
 )
@@ -17,15 +18,31 @@ func journalPath(p *rig.Project) string { return filepath.Join(p.Dir, ".foundry"
 func openJournal(p *rig.Project) *sql.DB {
 	p.T.Helper()
 	path := "/" + strings.TrimPrefix(filepath.ToSlash(journalPath(p)), "/")
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: "mode=rw&_pragma=busy_timeout(1000)"}).String())
+	driver, source := "sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: "mode=rw&_pragma=busy_timeout(1000)"}).String()
+	if p.Database != "" {
+		driver, source = "pgx", p.Database
+	}
+	db, err := sql.Open(driver, source)
 	if err != nil {
 		p.T.Fatal(err)
 	}
 	return db
 }
 
+// onFile skips a test of SQLite's file when the journal is in PostgreSQL.
+func onFile(p *rig.Project) *rig.Project {
+	if p.Database != "" {
+		p.T.Skip("this test is of SQLite's file")
+	}
+	return p
+}
+
+// checkIntegrity is for SQLite, whose file the killed process was writing.
 func checkIntegrity(p *rig.Project) {
 	p.T.Helper()
+	if p.Database != "" {
+		return
+	}
 	db := openJournal(p)
 	defer db.Close()
 	var verdict string

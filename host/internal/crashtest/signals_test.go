@@ -15,6 +15,10 @@ import (
 // SQLite's write lock keeps every other from writing.
 func freeze(p *rig.Project, proc *rig.Process) {
 	p.T.Helper()
+	if p.Database != "" {
+		proc.Pause()
+		return
+	}
 	db := openJournal(p)
 	defer db.Close()
 	db.SetMaxOpenConns(1)

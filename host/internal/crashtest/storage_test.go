@@ -10,7 +10,7 @@ import (
 
 func TestStorageGrowsInStepWithTurns(t *testing.T) {
 	t.Parallel()
-	p := rig.NewProject(t)
+	p := onFile(rig.NewProject(t))
 	p.Configure("net", "[limits]\nmax_turns = 1000")
 	s := p.Serve()
 	used := func() float64 {

@@ -24,10 +24,16 @@ type Project struct {
 	home string
 }
 
-// NewEmpty is a project whose config is yet to be written.
+// NewEmpty is a project whose config is yet to be written. FOUNDRY_TEST_STORE chooses its database.
 func NewEmpty(t testing.TB) *Project {
 	dependOnSources()
-	return &Project{World: newWorld(t), Dir: t.TempDir(), Token: rand.Text(), home: t.TempDir()}
+	return &Project{Database: testenv.DatabaseURL(t), World: newWorld(t), Dir: t.TempDir(), Token: rand.Text(), home: t.TempDir()}
+}
+
+// UsePostgres gives the processes that are started from now on an empty database.
+func (p *Project) UsePostgres() {
+	p.T.Helper()
+	p.Database = testenv.Postgres(p.T)
 }
 
 // NewPlain is a project with one agent and no plugin. The agent's table is left open.
