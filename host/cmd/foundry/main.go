@@ -93,7 +93,7 @@ func (c *cli) main(args []string) int {
 		c.approveCommand(), c.denyCommand(), c.cancelCommand(), c.resumeCommand(),
 		c.exportCommand(), c.replayCommand(), c.forkCommand(), c.testCommand(),
 		c.scriptCommand(), c.browserCommand(),
-		c.devCommand(), c.serveCommand(), c.mcpCommand(), c.tokenCommand(), c.backupCommand(), c.versionCommand(),
+		c.devCommand(), c.serveCommand(), c.mcpCommand(), c.tokenCommand(), c.backupCommand(), c.migrateCommand(), c.versionCommand(),
 		c.newCommand(), c.buildCommand(), c.checkCommand(), c.doctorCommand(), c.schemaCommand(),
 	)
 	root.AddCommand(append(c.lensCommands(), c.compareCommand(), c.eventsCommand())...)
