@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pressly/goose/v3"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 )
@@ -79,18 +78,15 @@ func (s *moveSource) close() {
 
 // check refuses a journal that would have to be written to first.
 func (s *moveSource) check(ctx context.Context, dir string) error {
-	_, known, err := migrations(s.db, goose.DialectSQLite3, sqliteDialect)
 	var version int64
+	err := s.conn.QueryRowContext(ctx, selectFormat).Scan(&version)
 	if err == nil {
-		err = s.conn.QueryRowContext(ctx, selectFormat).Scan(&version)
-	}
-	if err == nil {
-		err = checkFormat(version, known)
+		err = checkFormat(version)
 	}
 	if err != nil {
 		return err
 	}
-	if version < known {
+	if known := knownFormat(); version < known {
 		return fmt.Errorf("it has the older format %d; foundry runs on the same folder, without FOUNDRY_DATABASE_URL, brings it up to %d", version, known)
 	}
 	unfinished, err := s.names(ctx, `SELECT id FROM runs WHERE status IN ('queued', 'running', 'waiting')`)
