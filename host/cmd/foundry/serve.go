@@ -38,23 +38,29 @@ func (c *cli) devCommand() *cobra.Command {
 func (c *cli) serverCommand(name, short, long string, dev bool) *cobra.Command {
 	var addr string
 	var log *serverLog
+	var node nodeFlags
 	cmd := &cobra.Command{
 		Use: name + " [PLUGIN...]", Short: short, Long: long,
 		ValidArgsFunction: c.completePlugins(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c.launch.Plugins = args
-			return log.during(c, func() error { return c.serve(cmd.Context(), addr, dev, log) })
+			return log.during(c, func() error { return c.serve(cmd.Context(), addr, dev, node, log) })
 		},
 	}
 	cmd.Flags().StringVar(&addr, "addr", "", "listen at `HOST:PORT` (default "+config.DefaultAddr+")")
 	cmd.Flags().StringVar(&c.launch.Model, "model", "", "use the model `PROVIDER/NAME`, or a key under [models]")
+	if dev {
+		node.role = config.RoleAll
+	} else {
+		node.declare(cmd)
+	}
 	log = logFlags(cmd)
 	c.grantFlags(cmd)
 	c.agentFlags(cmd)
 	return cmd
 }
 
-func (c *cli) serve(ctx context.Context, addr string, dev bool, log *serverLog) error {
+func (c *cli) serve(ctx context.Context, addr string, dev bool, node nodeFlags, log *serverLog) error {
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	project, err := c.project(c.launch)
@@ -62,6 +68,10 @@ func (c *cli) serve(ctx context.Context, addr string, dev bool, log *serverLog) 
 		return err
 	}
 	log.scrub = project.Scrubbing()
+	settings := &project.Config.Server
+	if err := node.apply(settings); err != nil {
+		return err
+	}
 	bind, err := checkAddress(project, addr)
 	if err != nil {
 		return err
@@ -83,11 +93,15 @@ func (c *cli) serve(ctx context.Context, addr string, dev bool, log *serverLog) 
 	if err := service.Announce(listener.Addr().(*net.TCPAddr).AddrPort()); err != nil {
 		return err
 	}
+	if service.Node != "" {
+		settings.Advertise = cmp.Or(settings.Advertise, "http://"+reachable(listener.Addr().(*net.TCPAddr)).String())
+		log.Logger = log.With("node", service.Node)
+	}
 	opts := server.Options{
 		RootToken: project.Getenv("FOUNDRY_TOKEN"), Remote: !bind.IP.IsLoopback(),
 		Version: app.Version(), Log: log.Logger,
 	}
-	if err := c.announce(project, listener.Addr(), &opts, dev); err != nil {
+	if err := c.announce(service, listener.Addr(), &opts, dev); err != nil {
 		return err
 	}
 	if dev {
@@ -120,7 +134,7 @@ func checkAddress(project *app.Project, addr string) (*net.TCPAddr, error) {
 
 // openService asks about grants only for dev: serve must start with nobody there.
 func (c *cli) openService(ctx context.Context, project *app.Project, dev bool) (*app.Service, error) {
-	choices, err := project.Choices(ctx)
+	choices, err := project.Prepare(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -143,15 +157,15 @@ func (c *cli) openService(ctx context.Context, project *app.Project, dev bool) (
 }
 
 // announce settles the admin's token, and prints the link. A log gets the token only once.
-func (c *cli) announce(project *app.Project, addr net.Addr, opts *server.Options, dev bool) error {
-	settings := project.Config.Server
+func (c *cli) announce(service *app.Service, addr net.Addr, opts *server.Options, dev bool) error {
+	settings := service.Config.Server
 	link := cmp.Or(strings.TrimSuffix(settings.PublicURL, "/"), "http://"+addr.String())
 	if public, err := url.Parse(link); err != nil || !strings.HasSuffix(public.Path, settings.BasePath) {
 		link += settings.BasePath
 	}
 	link += "/"
 	if opts.RootToken == "" && !settings.NoAuth {
-		token, made, err := access.RootToken(project.DataDir)
+		token, made, err := access.RootToken(service.DataDir)
 		if err != nil {
 			return err
 		}
@@ -159,9 +173,16 @@ func (c *cli) announce(project *app.Project, addr net.Addr, opts *server.Options
 			link += "#token=" + url.QueryEscape(token)
 		}
 	}
-	if c.json {
-		c.printJSON(map[string]string{"addr": addr.String(), "url": link})
-	} else {
+	switch {
+	case c.json:
+		line := map[string]string{"addr": addr.String(), "url": link}
+		if service.Node != "" {
+			line["node"] = service.Node
+		}
+		c.printJSON(line)
+	case settings.Role == config.RoleWorker:
+		fmt.Fprintf(c.stdout, "Foundry is listening on %s, as a worker\n", addr)
+	default:
 		fmt.Fprintf(c.stdout, "Foundry is listening on %s\n  %s\n", addr, link)
 	}
 	return nil
@@ -174,6 +195,9 @@ func (c *cli) serveUntil(ctx context.Context, service *app.Service, listener net
 	web := &http.Server{
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
+	}
+	if settings := service.Config.Server; settings.Role == config.RoleWorker {
+		web.Handler = asWorker(handler, settings.BasePath)
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"foundry/host/internal/cluster"
 	"foundry/host/internal/event"
 	"foundry/host/internal/grant"
 	"foundry/host/internal/loop"
@@ -27,7 +28,11 @@ type App struct {
 	Workflows *workflow.Manager
 	// Redactor is what the config takes out of events.
 	Redactor event.Redactor
+	// Node is the id of a server on PostgreSQL, and else empty.
+	Node string
 
+	// queue is nil on SQLite.
+	queue *cluster.Queue
 	// scrubber knows every secret and key of the process, and is nil when there is none.
 	scrubber *grant.Scrubber
 	// awaitsMCP lets agents go without a server that is down, until it answers.
@@ -70,6 +75,12 @@ func Open(ctx context.Context, p *Project) (*App, error) {
 		MaxTurns: limits.MaxTurns, MaxDepth: limits.MaxDepth, MaxRepeats: limits.MaxRepeats, MaxResultBytes: limits.MaxResultBytes,
 		ContextTimeout: limits.ContextTimeout, ApprovalTimeout: limits.ApprovalTimeout,
 	}, redactor{a.Redactor, a.scrubber})
+	if journal.Pool() != nil {
+		if a.queue, err = cluster.Open(ctx, journal); err != nil {
+			return nil, errors.Join(err, journal.Close())
+		}
+		a.release = append(a.release, journal.Listen(store.TopicStop, func(id string) { a.Engine.Interrupt(id) }))
+	}
 	return a, nil
 }
 
@@ -167,6 +178,9 @@ func (a *App) Agent(ctx context.Context, r run.Run, setup run.Setup) (*run.Agent
 		if c.Plugins = append(c.Plugins, pl); b.Home {
 			c.Home = pl
 		}
+	}
+	if a.Node != "" {
+		a.subscribeStrangers(c.Plugins)
 	}
 	return a.Compose(c)
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"foundry/host/internal/event"
 	"foundry/host/internal/run"
 	"foundry/host/internal/schedule"
+	"foundry/host/internal/store"
 	"foundry/host/internal/suggest"
 	"foundry/host/internal/webhook"
 	"foundry/sdk/api"
@@ -180,15 +182,34 @@ func (s *Service) followConfig(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		s.Store.FollowConfig(ctx, defs, slices.Collect(maps.Keys(s.Config.Schedules))),
-		s.Store.FailStrays(ctx, slices.Collect(maps.Keys(s.Config.Deliveries))),
-	)
+	return errors.Join(s.Store.FollowConfig(ctx, defs), s.endUnlisted(ctx, 0))
 }
 
-// automate fires schedules and sends deliveries until the context ends.
+// endUnlisted ends the config's schedules and deliveries that neither this config lists,
+// nor that of a node which has been alive within a time.
+func (s *Service) endUnlisted(ctx context.Context, within time.Duration) error {
+	if s.workerOnly() && s.Config.Path == "" {
+		return nil // it has no say
+	}
+	// These are read first, since a node is listed before it stores its schedules.
+	stored, err := s.Store.Schedules(ctx, store.ScheduleQuery{Source: schedule.FromConfig, Limit: math.MaxInt32})
+	if err != nil {
+		return err
+	}
+	schedules, deliveries, err := s.listed(ctx, within)
+	for i := 0; i < len(stored) && err == nil; i++ {
+		if !slices.Contains(schedules, stored[i].ID) {
+			err = s.Store.DeleteSchedule(ctx, stored[i].ID)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return s.Store.FailStrays(ctx, deliveries)
+}
+
+// automate fires schedules and sends deliveries until the context ends, where no queue carries them.
 func (s *Service) automate(ctx context.Context, log *slog.Logger) {
-	s.warnOfIdle(ctx, log)
 	var senders sync.WaitGroup
 	defer senders.Wait()
 	for key := range s.Config.Deliveries {

@@ -42,9 +42,7 @@ func (s *Service) sendDeliveries(ctx context.Context, key string, log *slog.Logg
 		if err == nil {
 			sending.Go(func() {
 				defer func() { <-slots }()
-				if err := s.deliver(ctx, parcel, log); err != nil && !errors.Is(err, store.ErrParcelLost) {
-					log.Error("cannot store what came of a delivery; it will be sent again", "delivery", parcel.ID, "error", err)
-				}
+				s.send(ctx, parcel, log)
 			})
 			continue
 		}
@@ -54,6 +52,12 @@ func (s *Service) sendDeliveries(ctx context.Context, key string, log *slog.Logg
 		case <-time.After(automationInterval):
 		case <-ctx.Done():
 		}
+	}
+}
+
+func (s *Service) send(ctx context.Context, p store.Parcel, log *slog.Logger) {
+	if err := s.deliver(ctx, p, log); err != nil && !errors.Is(err, store.ErrParcelLost) {
+		log.Error("cannot store what came of a delivery; it will be sent again", "delivery", p.ID, "error", err)
 	}
 }
 

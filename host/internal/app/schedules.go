@@ -153,25 +153,30 @@ func (s *Service) AddSchedule(ctx context.Context, instance store.Instance, owne
 func (s *Service) FireSchedules(ctx context.Context, now time.Time, log *slog.Logger) error {
 	due, err := s.Store.DueSchedules(ctx, now, firingPage)
 	for i := 0; i < len(due) && err == nil; i++ {
-		sc := due[i]
-		if sc.Source == schedule.FromConfig && !s.servesConfig() {
-			continue
+		if sc := due[i]; sc.Source != schedule.FromConfig || s.servesConfig() {
+			err = s.takeStep(ctx, sc, now, log)
 		}
-		step := sc.Step(now)
-		if step.Due.IsZero() {
-			err = s.Store.PassOccurrences(ctx, step)
-		} else {
-			_, err = s.fire(ctx, sc, step)
-		}
-		if errors.Is(err, schedule.ErrStale) {
-			err = nil
-		}
-		if err != nil && ctx.Err() == nil {
-			reason := s.scrubber.String(err.Error())
-			if err = s.Store.DeferSchedule(ctx, step, reason, now.Add(firingRetry)); err == nil && reason != sc.Error {
-				log.Error("cannot start a schedule's run; it stays due", "schedule", sc.ID, "error", reason)
-			}
-		}
+	}
+	return err
+}
+
+// takeStep moves a schedule that is due on, or stores why it cannot.
+func (s *Service) takeStep(ctx context.Context, sc schedule.Schedule, now time.Time, log *slog.Logger) (err error) {
+	step := sc.Step(now)
+	if step.Due.IsZero() {
+		err = s.Store.PassOccurrences(ctx, step)
+	} else {
+		_, err = s.fire(ctx, sc, step)
+	}
+	if err == nil || errors.Is(err, schedule.ErrStale) {
+		return nil
+	}
+	if ctx.Err() != nil || errors.Is(err, run.ErrUnavailable) {
+		return err
+	}
+	reason := s.scrubber.String(err.Error())
+	if err = s.Store.DeferSchedule(ctx, step, reason, now.Add(firingRetry)); err == nil && reason != sc.Error {
+		log.Error("cannot start a schedule's run; it stays due", "schedule", sc.ID, "error", reason)
 	}
 	return err
 }

@@ -31,6 +31,8 @@ type Service struct {
 	buildErrors sync.Map
 	// consults holds a token for each plugin that is routing a webhook's request.
 	consults chan struct{}
+	// offers is what the other nodes are told that this one has.
+	offers []string
 }
 
 // roster is the agents and plugins on their current builds. It does not change.
@@ -54,7 +56,7 @@ func (s *Service) Plugins() []*Plugin { return s.roster.Load().plugins }
 func OpenService(ctx context.Context, p *Project) (_ *Service, err error) {
 	s := &Service{consults: make(chan struct{}, maxConsults)}
 	// A project that cannot run leaves no data folder behind.
-	if _, err = p.Choices(ctx); err == nil {
+	if _, err = p.Prepare(ctx); err == nil {
 		s.App, err = Open(ctx, p)
 	}
 	if err != nil {
@@ -62,7 +64,13 @@ func OpenService(ctx context.Context, p *Project) (_ *Service, err error) {
 		return nil, err
 	}
 	s.awaitsMCP = true
+	if s.apiOnly() {
+		s.Engine.Close() // subscribers are the workers'
+	}
 	if err = s.muster(ctx); err == nil {
+		err = s.join(ctx)
+	}
+	if err == nil {
 		err = s.followConfig(ctx)
 	}
 	if err == nil {
@@ -77,7 +85,7 @@ func OpenService(ctx context.Context, p *Project) (_ *Service, err error) {
 // muster makes the roster from the loaded plugins, unless something is wrong with it.
 func (s *Service) muster(ctx context.Context) (err error) {
 	r := &roster{installable: map[string]*Plugin{}}
-	if r.definitions, err = s.Choices(ctx); err != nil {
+	if r.definitions, err = s.Prepare(ctx); err != nil {
 		return err
 	}
 	if r.plugins, err = s.loadAll(ctx, slices.Sorted(maps.Keys(s.Config.Plugins))); err != nil {
@@ -108,6 +116,9 @@ func (s *Service) muster(ctx context.Context) (err error) {
 	if err := s.checkAutomation(r); err != nil {
 		return err
 	}
+	if err := s.publish(ctx, r.plugins); err != nil {
+		return err
+	}
 	s.roster.Store(r)
 	for _, agent := range alone {
 		s.Engine.Subscribe(agent)
@@ -115,29 +126,37 @@ func (s *Service) muster(ctx context.Context) (err error) {
 	return nil
 }
 
-// Work takes up runs and applies retention until the context ends. It then lets
+// Work does all that this server's role has it do, until the context ends. It then lets
 // the runs under way, and the subscribers, finish for a bounded time.
 func (s *Service) Work(ctx context.Context, log *slog.Logger) {
 	s.ExportTraces(ctx, func(message string) { log.Warn(message) })
 	var upkeep sync.WaitGroup
 	upkeep.Go(func() { s.Metrics.Follow(ctx) })
-	if keep := s.Config.Retention; keep.MaxAge > 0 || keep.MaxSizeMiB > 0 {
+	upkeep.Go(func() { s.warnOfIdle(ctx, log) })
+	if !s.apiOnly() {
 		upkeep.Go(func() { s.prune(ctx, log) })
+		upkeep.Go(func() { s.callOwedHooks(ctx, log) })
 	}
-	upkeep.Go(func() { s.callOwedHooks(ctx, log) })
-	upkeep.Go(func() { s.automate(ctx, log) })
-	server := s.Config.Server
-	s.Engine.Serve(ctx, run.Pool{
-		Dispatcher: s.Engine.Local(cmp.Or(server.Concurrency, 64), log),
-		Grace:      cmp.Or(server.ShutdownTimeout, 20*time.Second), Log: log, Level: slog.LevelDebug,
-	})
+	if s.workerOnly() {
+		upkeep.Go(func() { s.followBuilds(ctx, log) })
+	}
+	concurrency := cmp.Or(s.Config.Server.Concurrency, 64)
+	pool := run.Pool{Grace: cmp.Or(s.Config.Server.ShutdownTimeout, 20*time.Second), Log: log}
+	if s.queue == nil {
+		pool.Dispatcher, pool.Level = s.Engine.Local(concurrency, log), slog.LevelDebug
+		upkeep.Go(func() { s.automate(ctx, log) })
+	} else {
+		pool.Dispatcher = s.dispatcher(concurrency, log)
+		upkeep.Go(func() { s.forgetUnlisted(ctx, log) })
+	}
+	s.Engine.Serve(ctx, pool)
 	upkeep.Wait()
 	s.Drain(context.WithoutCancel(ctx))
 }
 
 func (s *Service) prune(ctx context.Context, log *slog.Logger) {
 	keep := s.Config.Retention
-	for {
+	for keep.MaxAge > 0 || keep.MaxSizeMiB > 0 {
 		deleted, err := s.Store.Prune(ctx, keep.MaxAge, int64(keep.MaxSizeMiB)<<20)
 		if deleted > 0 {
 			err = cmp.Or(err, s.sweepWorkspaces(ctx))

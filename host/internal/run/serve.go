@@ -69,7 +69,7 @@ func (e *Engine) serveClaim(ctx context.Context, claim Claim, pool Pool, persist
 	switch err := e.work(ctx, claim, tree{}, persist); {
 	case err == nil:
 		pool.Log.Log(ctx, pool.Level, "run released", attrs...)
-	case errors.Is(err, ErrLeaseLost):
+	case isDropped(err):
 		pool.Log.Log(ctx, pool.Level, "run released", append(attrs, "error", err)...)
 	default:
 		pool.Log.Error("cannot store how a run ended", append(attrs, "error", err)...)

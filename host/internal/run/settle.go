@@ -10,13 +10,17 @@ import (
 	"foundry/host/internal/loop"
 )
 
+// isDropped reports whether an error leaves a run to another worker, as a crash would. An
+// outage does: unlike a full disk it says nothing of the run, and the write may have happened.
+func isDropped(err error) bool { return errors.Is(err, ErrLeaseLost) || errors.Is(err, ErrUnavailable) }
+
 // settle leaves the run as the loop's end calls for.
 func (w *worker) settle(ctx context.Context, answer string, cause error) error {
 	if wait, ok := errors.AsType[*suspension](cause); ok {
 		return w.journal.commit(ctx, wait.change(w.checkpoint()))
 	}
 	// A subagent whose parent has lost its lease is left for the parent's new worker.
-	if errors.Is(cause, errHandOver) || errors.Is(cause, ErrLeaseLost) {
+	if errors.Is(cause, errHandOver) || isDropped(cause) {
 		return w.journal.commit(ctx, Change{Settle: &Settlement{Status: Queued}, Checkpoint: w.checkpoint()})
 	}
 	return w.finish(ctx, answer, cause)
@@ -43,7 +47,7 @@ func (w *worker) failFromStore(ctx context.Context, cause error, persist func() 
 		if w.history, err = w.store.History(ctx, w.Run.ConversationID); err == nil {
 			err = w.finish(ctx, "", cause)
 		}
-		if err == nil || errors.Is(err, ErrLeaseLost) || !persist() {
+		if err == nil || isDropped(err) || !persist() {
 			return err
 		}
 	}

@@ -74,7 +74,7 @@ func (e *Engine) work(parent context.Context, claim Claim, t tree, persist func(
 	delete(e.workers, claim.Run.ID)
 	e.mu.Unlock()
 	err = w.settle(context.WithoutCancel(ctx), answer, err)
-	if err == nil || errors.Is(err, ErrLeaseLost) {
+	if err == nil || isDropped(err) {
 		return err
 	}
 	return w.failFromStore(context.WithoutCancel(ctx), err, persist)
@@ -267,6 +267,9 @@ func (w *worker) invoke(ctx context.Context, call api.Call, host *callHost) ([]b
 	w.calling[host.plugin]++
 	defer func() { w.calling[host.plugin]-- }()
 	output, err := session.Call(ctx, call, host)
+	if errors.Is(err, ErrUnavailable) {
+		w.stop(err) // it is not the plugin's failure, nor the model's to hear of
+	}
 	w.witnessCall(host.plugin, call, output, err)
 	return output, err
 }
