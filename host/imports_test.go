@@ -78,9 +78,14 @@ func TestImportsGoOneWay(t *testing.T) {
 	for _, p := range packages {
 		for _, imported := range p.Imports {
 			for owner, roots := range onlyImporter {
-				if within(imported, roots...) && !within(p.ImportPath, owner) {
+				// River is handed the store's transaction.
+				shared := p.ImportPath == internal+"cluster" && imported == "github.com/jackc/pgx/v5"
+				if within(imported, roots...) && !within(p.ImportPath, owner) && !shared {
 					t.Errorf("%s imports %s, which only %s may", p.ImportPath, imported, owner)
 				}
+			}
+			if within(imported, "github.com/riverqueue") && p.ImportPath != internal+"cluster" {
+				t.Errorf("%s imports %s, which only package cluster may", p.ImportPath, imported)
 			}
 			if within(imported, "github.com/chromedp") && !within(p.ImportPath, "foundry/scripting/browser") {
 				t.Errorf("%s imports %s, which only the browser's driver may", p.ImportPath, imported)

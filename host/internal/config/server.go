@@ -1,9 +1,13 @@
 package config
 
 import (
+	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -22,10 +26,32 @@ type Server struct {
 	AllowedHosts   []string `toml:"allowed_hosts"`
 	AllowedOrigins []string `toml:"allowed_origins"`
 
+	// Role and Advertise are for one node of several. An empty role is RoleAll.
+	Role      string `toml:"role"`
+	Advertise string `toml:"advertise"`
+
 	Concurrency     int           `toml:"concurrency"`
 	MaxQueued       int           `toml:"max_queued"`
 	ShutdownTimeout time.Duration `toml:"shutdown_timeout"`
 	ShowThinking    bool          `toml:"show_thinking"`
+}
+
+// The roles of a node.
+const (
+	RoleAll    = "all"
+	RoleAPI    = "api"
+	RoleWorker = "worker"
+)
+
+// CheckNode returns the key of a node's that is wrong, if one is, and why.
+func (s Server) CheckNode() (key string, err error) {
+	if !slices.Contains([]string{"", RoleAll, RoleAPI, RoleWorker}, s.Role) {
+		return "role", fmt.Errorf("role is all, api or worker, not %.40q", s.Role)
+	}
+	if u := webAddress(s.Advertise); s.Advertise != "" && (u == nil || strings.Trim(u.Path, "/") != "") {
+		return "advertise", errors.New(`advertise is where the other nodes reach this one, with no path, such as "http://10.0.0.5:8080"`)
+	}
+	return "", nil
 }
 
 // Redact is the table [redact]: what is taken out of every event.
@@ -50,6 +76,9 @@ func (f *File) checkServer() error {
 	}
 	if s.PublicURL != "" && webAddress(s.PublicURL) == nil {
 		return f.Errorf(at("public_url"), `public_url is where browsers reach Foundry, such as "https://agents.example.com"`)
+	}
+	if key, err := s.CheckNode(); err != nil {
+		return f.Errorf(at(key), "%w", err)
 	}
 	if !basePath.MatchString(s.BasePath) {
 		return f.Errorf(at("base_path"), `base_path begins with a slash and does not end with one, such as "/foundry"`)

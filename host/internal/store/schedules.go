@@ -182,21 +182,14 @@ func (s *Store) DeleteSchedule(ctx context.Context, id string) error {
 	return s.update(ctx, func(t *tx) error { return t.exec(`DELETE FROM schedules WHERE id = $1`, id) }, ofSchedule(id))
 }
 
-// FollowConfig makes the schedules of the config those that are given, and deletes any
-// whose key is no longer listed. Each keeps its progress.
-func (s *Store) FollowConfig(ctx context.Context, defs []schedule.Schedule, listed []string) error {
-	const selectIDs = `SELECT id FROM schedules WHERE source = $1`
+// FollowConfig stores schedules of the config. Each keeps its progress.
+func (s *Store) FollowConfig(ctx context.Context, defs []schedule.Schedule) error {
 	// Most projects have none, and should start on a disk that is full.
-	if stored, err := list(s.read, scanValue[string], selectIDs, schedule.FromConfig); err != nil || len(stored)+len(defs) == 0 {
-		return err
+	if len(defs) == 0 {
+		return nil
 	}
 	return s.update(ctx, func(t *tx) error {
-		stored, err := list(t.statements, scanValue[string], selectIDs, schedule.FromConfig)
-		for i := 0; i < len(stored) && err == nil; i++ {
-			if !slices.Contains(listed, stored[i]) {
-				err = t.exec(`DELETE FROM schedules WHERE id = $1`, stored[i])
-			}
-		}
+		stored, err := list(t.statements, scanValue[string], `SELECT id FROM schedules WHERE source = $1`, schedule.FromConfig)
 		for i := 0; i < len(defs) && err == nil; i++ {
 			if def := defs[i]; slices.Contains(stored, def.ID) {
 				_, err = t.changeSchedule(def.ID, func(sc *schedule.Schedule) { sc.Follow(def) })
