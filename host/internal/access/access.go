@@ -166,7 +166,7 @@ func describe(token store.Token, caller Caller) Info {
 // Check returns the bearer of a token.
 func (t Tokens) Check(ctx context.Context, secret string) (Caller, error) {
 	token, caller, err := t.find(ctx, run.Hash([]byte(secret)))
-	if err == nil && token.Kind == kindTicket {
+	if err == nil && (token.Kind == kindTicket || token.Kind == kindRoot) {
 		return Caller{}, ErrUnknownToken
 	}
 	return caller, err

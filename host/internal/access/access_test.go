@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"foundry/host/internal/access"
+	"foundry/host/internal/run"
 	"foundry/host/internal/store"
 )
 
@@ -91,5 +92,24 @@ func TestTheRootTokenIsMadeOnceAndKeptPrivate(t *testing.T) {
 	}
 	if info, err := os.Stat(filepath.Join(dir, "token")); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("the file is %v: %v", info, err)
+	}
+}
+
+func TestTheFirstNodesRootTokenIsSharedByItsHashAlone(t *testing.T) {
+	tokens, first, second := newTokens(t), t.TempDir(), t.TempDir()
+	hash, token, made, err := tokens.SharedRoot(t.Context(), first)
+	if err != nil || !made || hash != run.Hash([]byte(token)) {
+		t.Fatalf("the first got %q, %q, %t, %v", hash, token, made, err)
+	}
+	if _, err := tokens.Check(t.Context(), token); !errors.Is(err, access.ErrUnknownToken) {
+		t.Errorf("as a stored token it gave %v", err)
+	}
+	if err := tokens.Store.DeleteToken(t.Context(), access.RootName); !errors.Is(err, run.ErrNotFound) {
+		t.Errorf("revoking it gave %v", err)
+	}
+	for dir, want := range map[string]string{first: token, second: ""} {
+		if again, got, made, err := tokens.SharedRoot(t.Context(), dir); err != nil || made || again != hash || got != want {
+			t.Errorf("a later start got %q, %q, %t, %v; want the token %q", again, got, made, err, want)
+		}
 	}
 }
