@@ -3,7 +3,6 @@ package app
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -235,8 +234,8 @@ func (a *App) Login(ctx context.Context, url string) (blocked string, err error)
 
 // sweepWorkspaces removes the browsers, sandboxes and files of conversations that have been deleted.
 func (a *App) sweepWorkspaces(ctx context.Context) error {
-	return a.Workflows.Sweep(func(id string) bool {
+	return a.Workflows.Sweep(ctx, func(id string) error {
 		_, err := a.Store.Conversation(ctx, id)
-		return errors.Is(err, run.ErrNotFound)
+		return err
 	})
 }

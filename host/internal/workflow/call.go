@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -109,6 +110,7 @@ func (s *script) perform(ctx context.Context, o operation, input json.RawMessage
 
 	c, start, begun := &call{scope: s.scope, script: s, imageName: imageName}, time.Now(), len(s.effects)
 	value, err := o.perform(ctx, c, input)
+	err = cmp.Or(s.account(ctx), err)
 	data.Input, data.Image, data.DurationMS = nil, c.image, event.Millis(time.Since(start))
 	if err != nil {
 		message := s.scrubber.String(s.scope.browserNet.note(err).Error())

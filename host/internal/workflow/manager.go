@@ -29,6 +29,8 @@ type Limits struct {
 type Manager struct {
 	dataDir string
 	limits  Limits
+	// tenancy is nil until the manager is enrolled.
+	tenancy *tenancy
 	// closing counts the resources that are being closed.
 	closing sync.WaitGroup
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"foundry/host/internal/grant"
+	"foundry/host/internal/run"
 )
 
 // gadget stands for a browser or a sandbox, so that the clock can be a fake one.
@@ -162,6 +163,16 @@ func wantOnDisk(t *testing.T, what, path string, want bool) {
 	}
 }
 
+// allBut says that every conversation exists but one.
+func allBut(deleted string) func(string) error {
+	return func(id string) error {
+		if id == deleted {
+			return run.ErrNotFound
+		}
+		return nil
+	}
+}
+
 func TestADeletedConversationLosesItsResourcesAndFiles(t *testing.T) {
 	withManager(t, Limits{}, func(t *testing.T, m *Manager) {
 		dirOf := func(g *Grant, conversation, owner string) string {
@@ -180,7 +191,7 @@ func TestADeletedConversationLosesItsResourcesAndFiles(t *testing.T) {
 		}
 		ended, living := useGadget(t, m, "a", "../gone"), useGadget(t, m, "a", "kept")
 
-		if err := m.Sweep(func(id string) bool { return id == "../gone" }); err != nil {
+		if err := m.Sweep(t.Context(), allBut("../gone")); err != nil {
 			t.Fatal(err)
 		}
 		wantClosed(t, "the deleted one's", ended, true)

@@ -1,20 +1,12 @@
 package workflow
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
 	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
-	"foundry/host/internal/cache"
-	"foundry/host/internal/event"
 	"foundry/host/internal/grant"
-	"foundry/host/internal/run"
-	"foundry/scripting/sandbox"
 )
 
 // scopeKey has the grants in it, since a plugin that is reloaded may ask for others.
@@ -90,68 +82,12 @@ func (s *scope) claimProfile(name string) {
 }
 
 // workspaceDir returns the folder under which the scope's sandboxes keep their files.
-func (s *scope) workspaceDir() (string, error) { return s.ownDir("sandboxes") }
+func (s *scope) workspaceDir() (string, error) { return s.ownDir(sandboxesDir) }
 
 // filesDir returns the folder that downloads go to, and uploads come from.
 func (s *scope) filesDir() (string, error) {
 	if s.Out != "" {
 		return s.Out, os.MkdirAll(s.Out, 0o777)
 	}
-	return s.ownDir("files")
-}
-
-const (
-	workspaces = "workspaces"
-	// conversationFile, in a conversation's folder, holds its id.
-	conversationFile = "conversation"
-)
-
-func (s *scope) ownDir(name string) (string, error) {
-	if s.Workspace != "" {
-		return makeDir(s.manager.dataDir, workspaces, s.Workspace, name)
-	}
-	home, err := makeDir(s.manager.dataDir, workspaces, folderName(s.key.conversation))
-	if err != nil {
-		return "", err
-	}
-	if err := cache.WriteFile(filepath.Join(home, conversationFile), []byte(s.key.conversation)); err != nil {
-		return "", err
-	}
-	return makeDir(home, folderName(s.key.owner, s.key.holder), name)
-}
-
-// Sweep ends what deleted conversations have running, and removes their files.
-func (m *Manager) Sweep(deleted func(conversation string) bool) error {
-	m.mu.Lock()
-	scopes := slices.Collect(maps.Values(m.scopes))
-	m.mu.Unlock()
-	for _, s := range scopes {
-		if deleted(s.key.conversation) {
-			m.mu.Lock()
-			resources := maps.Clone(s.resources)
-			clear(s.resources)
-			m.drop(s)
-			m.mu.Unlock()
-			for _, h := range resources {
-				h.close()
-			}
-		}
-	}
-	var failures []error
-	homes, _ := os.ReadDir(filepath.Join(m.dataDir, workspaces)) // there may be none
-	for _, entry := range homes {
-		home := filepath.Join(m.dataDir, workspaces, entry.Name())
-		if id, err := os.ReadFile(filepath.Join(home, conversationFile)); err == nil && deleted(string(id)) {
-			failures = append(failures, sandbox.RemoveWorkspace(home))
-		}
-	}
-	return errors.Join(failures...)
-}
-
-// folderName stands for names that callers choose, and that may be anything.
-func folderName(names ...string) string { return run.Hash(event.Marshal(names))[:24] }
-
-func makeDir(parts ...string) (string, error) {
-	dir := filepath.Join(parts...)
-	return dir, os.MkdirAll(dir, 0o700)
+	return s.ownDir(downloadsDir)
 }
