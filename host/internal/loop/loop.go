@@ -113,7 +113,7 @@ func (l *Loop) ask(ctx context.Context, history []Message, turn int) (Reply, err
 func turnsTaken(history []Message) int {
 	turns := 0
 	for _, m := range slices.Backward(history) {
-		if m.Role == RoleUser {
+		if m.Role == RoleUser && !m.Notice {
 			break
 		}
 		if m.Role == RoleAssistant {

@@ -37,6 +37,8 @@ type Message struct {
 	Whole string `json:"whole,omitempty"`
 	// Pinned keeps the message word for word when the history is compacted.
 	Pinned bool `json:"pinned,omitempty"`
+	// Notice marks a message in the user's role that is the host's own.
+	Notice bool `json:"notice,omitempty"`
 }
 
 // Text returns the message's text and JSON parts.

@@ -70,6 +70,10 @@ func (w *worker) open(ctx context.Context) (answer *string, err error) {
 	if message != w.Run.Message {
 		content = append(api.Text(message), slices.DeleteFunc(slices.Clone(content), func(c api.Content) bool { return c.Type == api.ContentText })...)
 	}
+	notice, tells := w.takeNotice()
+	if tells {
+		said = slices.Insert(said, 0, notice)
+	}
 	if w.Setup.Said == 0 {
 		said = append(said, loop.Message{Role: loop.RoleUser, Content: content, Pinned: w.Setup.Pin})
 	}
@@ -78,6 +82,9 @@ func (w *worker) open(ctx context.Context) (answer *string, err error) {
 		said = append(said, loop.Message{Role: loop.RoleAssistant, Content: api.Text(*answer)})
 	}
 	w.Run.StartedAt, w.history = time.Now(), append(w.history, said...)
+	if tells {
+		return answer, w.told(ctx, said...)
+	}
 	w.journal.add(Change{Messages: said, Events: w.takeStaged(), Checkpoint: w.checkpoint()})
 	return answer, nil
 }

@@ -113,6 +113,8 @@ type Checkpoint struct {
 	Images []string `json:"images,omitempty"`
 	// Delegated holds the runs of the subagents that have no result yet, by call.
 	Delegated map[string]string `json:"delegated,omitempty"`
+	// Lost is what the model has yet to be told is gone.
+	Lost Resources `json:"lost,omitzero"`
 
 	Spent Spend `json:"spent,omitzero"`
 	// Active is how long the run has had a worker.

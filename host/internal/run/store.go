@@ -80,7 +80,7 @@ type Change struct {
 	// Approval is a new, pending one.
 	Approval *Approval
 	Write    *StateWrite
-	// Kept is the write of a [Keeper], which only the store can read.
+	// Kept is a [Holding], a [Told], or the write of a [Keeper], which only the store can read.
 	Kept any
 	// Settle gives up the lease.
 	Settle *Settlement

@@ -169,6 +169,9 @@ func (w *worker) proceed(ctx context.Context) (answer string, err error) {
 	if w.agent, err = w.catalog.Agent(ctx, w.Run, w.Setup); err != nil {
 		return "", err
 	}
+	if err := w.arrive(ctx); err != nil {
+		return "", err
+	}
 	w.witnessStart()
 	if w.Run.ParentRunID == "" {
 		var release context.CancelFunc
@@ -188,6 +191,9 @@ func (w *worker) proceed(ctx context.Context) (answer string, err error) {
 		return "", err
 	} else if answer != nil {
 		return *answer, w.tend(ctx, false)
+	}
+	if err := w.tell(ctx); err != nil {
+		return "", err
 	}
 	l, err := w.newLoop(ctx)
 	if err == nil {
@@ -222,6 +228,9 @@ func (w *worker) Append(ctx context.Context, m loop.Message) error {
 	change := Change{Events: w.takeStaged(), Messages: []loop.Message{m}, Checkpoint: w.checkpoint(), Doubts: doubts}
 	if m.Role == loop.RoleTool {
 		if err := w.journal.commit(ctx, change); err != nil {
+			return err
+		}
+		if err := w.tell(ctx); err != nil {
 			return err
 		}
 		return w.tend(ctx, false)

@@ -49,7 +49,7 @@ func (s *Store) WriteGuidance(ctx context.Context, runID string, w *guidance.Wri
 func (t *tx) writeKept(runID string, kept any) error {
 	w, ok := kept.(*guidance.Write)
 	if !ok {
-		return nil
+		return t.writeHolding(kept)
 	}
 	var conversation any
 	if w.Space.Scope == api.ScopeConversation {

@@ -64,7 +64,7 @@ func (s *Store) NamedTokens(_ context.Context, after string, limit int) ([]Token
 // DeleteToken revokes the token that has this id or name, and those that it minted.
 func (s *Store) DeleteToken(ctx context.Context, idOrName string) error {
 	return s.update(ctx, func(t *tx) error {
-		_, err := scanValue[string](t.row(`DELETE FROM tokens WHERE id = $1 OR kind = 'named' AND name = $1 RETURNING id`, idOrName))
+		_, err := scanValue[string](t.row(`DELETE FROM tokens WHERE id = $1 AND kind <> 'root' OR kind = 'named' AND name = $1 RETURNING id`, idOrName))
 		return err
 	}, named("tokens"))
 }

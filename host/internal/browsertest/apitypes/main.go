@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
+	"log/slog"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -30,7 +31,7 @@ import (
 var eventData = []any{
 	event.Run{}, event.Assembled{}, event.Outcome{}, event.Model{}, event.Tool{}, event.Approval{},
 	event.Failure{}, event.LogLine{}, event.Denial{}, event.HTTP{}, event.Compaction{}, event.Hook{},
-	event.Operation{}, event.Guidance{}, event.Firing{}, event.Receipt{}, event.Delivery{},
+	event.Operation{}, event.Guidance{}, event.Firing{}, event.Receipt{}, event.Delivery{}, event.Loss{},
 }
 
 var (
@@ -94,7 +95,7 @@ func apiSchemas() map[string]schema {
 	service := &app.Service{App: &app.App{Project: &app.Project{Config: &config.File{}}}}
 	request, response := httptest.NewRequest(http.MethodGet, "http://localhost/api/openapi.json", nil), httptest.NewRecorder()
 	request.Header.Set("Authorization", "Bearer "+token)
-	server.New(service, server.Options{RootToken: token}).ServeHTTP(response, request)
+	server.New(service, server.Options{RootToken: token, Log: slog.New(slog.DiscardHandler)}).ServeHTTP(response, request)
 	if response.Code != http.StatusOK {
 		log.Fatalf("cannot get the OpenAPI document: %s", response.Body)
 	}

@@ -638,6 +638,13 @@ export type LogLineData = {
   plugin: string;
 };
 
+export type LossData = {
+  browser: boolean;
+  files: boolean;
+  message: string;
+  sandbox: boolean;
+};
+
 export type MCPMessage = {
   error?: unknown;
   id?: unknown;
@@ -675,6 +682,7 @@ export type Message = {
   interrupted?: boolean;
   isError?: boolean;
   native?: Native;
+  notice?: boolean;
   pinned?: boolean;
   position: number;
   role: string;
@@ -1202,6 +1210,7 @@ export type PluginManifest = {
   policies?: Array<PluginPolicy>;
   settings?: Array<PluginSetting>;
   skills?: Array<PluginSkill>;
+  snapshot?: boolean;
   subscribers?: Array<PluginSubscriber>;
   tools?: Array<PluginTool>;
   version?: string;
@@ -1500,6 +1509,7 @@ export type SentMessage = {
   interrupted?: boolean;
   isError?: boolean;
   native?: Native;
+  notice?: boolean;
   pinned?: boolean;
   role: string;
   thinking?: string;
@@ -1656,6 +1666,7 @@ export type EventData = {
   "operation.started": OperationData;
   "operation.completed": OperationData;
   "operation.failed": OperationData;
+  "resources.lost": LossData;
   "run.queued": RunData;
   "run.started": RunData;
   "run.resumed": RunData;

@@ -39,6 +39,7 @@ export function History({ messages, runs, shots, latest }: Props) {
   function message(m: Message) {
     const run = runs.find((r) => r.id === m.runId);
     if (m.role === "tool") return !called.has(m.callId ?? "") && <ToolCall runId={m.runId} result={m} />;
+    if (m.notice) return <p class="errand muted">The agent was told: {m.content?.[0]?.text?.replace(/<\/?notice>/g, "")}</p>;
     if (m.role === "user") {
       return (
         <div class="message user">

@@ -71,6 +71,7 @@ export function summary(e: Known): string {
     case "delivery.failed":
       return `${e.data.name}, attempt ${e.data.attempt} → ${e.data.status ?? "no answer"}`;
     case "log.written":
+    case "resources.lost":
       return line(e.data.message);
     case "policy.failed":
     case "context.skipped":
@@ -82,4 +83,4 @@ export function summary(e: Known): string {
 }
 
 export const isFault = (e: { category: string; type: string }) =>
-  e.category !== "plugin" && /\.(failed|denied|rejected|skipped|retry|fallback)$/.test(e.type);
+  e.category !== "plugin" && /\.(failed|denied|rejected|skipped|retry|fallback|lost)$/.test(e.type);
