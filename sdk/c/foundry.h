@@ -503,13 +503,8 @@ foundry_json foundry_array(const foundry_json *items, size_t count) {
 #define FOUNDRY__IMPORT(module, name) __attribute__((import_module(module), import_name(name)))
 #define FOUNDRY__EXTISM(type, name) FOUNDRY__IMPORT("extism:host/env", #name) type foundry__extism_##name
 
-FOUNDRY__EXTISM(uint64_t, alloc)(uint64_t size);
 FOUNDRY__EXTISM(void, free)(uint64_t block);
 FOUNDRY__EXTISM(uint64_t, length)(uint64_t block);
-FOUNDRY__EXTISM(uint32_t, load_u8)(uint64_t address);
-FOUNDRY__EXTISM(uint64_t, load_u64)(uint64_t address);
-FOUNDRY__EXTISM(void, store_u8)(uint64_t address, uint32_t value);
-FOUNDRY__EXTISM(void, store_u64)(uint64_t address, uint64_t value);
 FOUNDRY__EXTISM(uint64_t, input_offset)(void);
 FOUNDRY__EXTISM(void, output_set)(uint64_t address, uint64_t size);
 FOUNDRY__EXTISM(uint64_t, config_get)(uint64_t name);
@@ -518,23 +513,13 @@ FOUNDRY__EXTISM(void, log_info)(uint64_t message);
 FOUNDRY__EXTISM(void, log_warn)(uint64_t message);
 FOUNDRY__EXTISM(void, log_error)(uint64_t message);
 FOUNDRY__IMPORT("foundry:host/v1", "call") uint64_t foundry__host_call(uint64_t request);
-
-static uint64_t foundry__store(const char *data, size_t size) {
-  uint64_t block = foundry__extism_alloc(size), word;
-  size_t i = 0;
-  for (; size - i >= 8; i += 8) {
-    memcpy(&word, data + i, 8);
-    foundry__extism_store_u64(block + i, word);
-  }
-  for (; i < size; i++) foundry__extism_store_u8(block + i, (unsigned char)data[i]);
-  return block;
-}
+FOUNDRY__IMPORT("foundry:host/v1", "block_from") uint64_t foundry__store(const char *data, size_t size);
+FOUNDRY__IMPORT("foundry:host/v1", "block_read") void foundry__read(uint64_t block, char *data, size_t size);
 
 static foundry_json foundry__load(uint64_t block) {
-  size_t size = (size_t)foundry__extism_length(block), i = 0;
+  size_t size = (size_t)foundry__extism_length(block);
   char *data = foundry__alloc(size);
-  for (; size - i >= 8; i += 8) memcpy(data + i, &(uint64_t){foundry__extism_load_u64(block + i)}, 8);
-  for (; i < size; i++) data[i] = (char)foundry__extism_load_u8(block + i);
+  foundry__read(block, data, size);
   return (foundry_json){data, size};
 }
 

@@ -1,23 +1,15 @@
-import { alloc, call, configGet, free, length, loadU8, loadU64, storeU8, storeU64 } from "./imports";
+import { blockFrom, blockRead, call, configGet, free, length } from "./imports";
 import { Json } from "./json";
 
 /** Copies text into a new block of the host's memory. */
 export function toBlock(text: string): u64 {
   const bytes = String.UTF8.encode(text, false, String.UTF8.ErrorMode.REPLACE);
-  const size = bytes.byteLength;
-  const block = alloc(size);
-  let i = 0;
-  for (; size - i >= 8; i += 8) storeU64(block + i, load<u64>(changetype<usize>(bytes) + i));
-  for (; i < size; i++) storeU8(block + i, load<u8>(changetype<usize>(bytes) + i));
-  return block;
+  return blockFrom(changetype<usize>(bytes), bytes.byteLength);
 }
 
 export function fromBlock(block: u64): string {
-  const size = i32(length(block));
-  const bytes = new ArrayBuffer(size);
-  let i = 0;
-  for (; size - i >= 8; i += 8) store<u64>(changetype<usize>(bytes) + i, loadU64(block + i));
-  for (; i < size; i++) store<u8>(changetype<usize>(bytes) + i, loadU8(block + i));
+  const bytes = new ArrayBuffer(i32(length(block)));
+  blockRead(block, changetype<usize>(bytes), bytes.byteLength);
   return String.UTF8.decode(bytes);
 }
 

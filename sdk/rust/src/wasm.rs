@@ -1,4 +1,4 @@
-//! The module's side of the boundary: Extism's kit for blocks, and WASI for the rest.
+//! The module's side of the boundary: Extism's kit for blocks, which Foundry copies whole, and WASI for the rest.
 
 use std::cell::OnceCell;
 use std::time::{Duration, SystemTime};
@@ -12,6 +12,13 @@ use crate::{Level, Plugin};
 unsafe extern "C" {
     #[link_name = "call"]
     safe fn host_call(request: u64) -> u64;
+    fn block_from(data: *const u8, size: usize) -> u64;
+    fn block_read(block: u64, data: *mut u8, size: usize);
+}
+
+#[link(wasm_import_module = "extism:host/env")]
+unsafe extern "C" {
+    safe fn input_offset() -> u64;
 }
 
 /// The body of the export `foundry_manifest`.
@@ -21,7 +28,7 @@ pub fn export_manifest(build: fn() -> Plugin) -> i32 {
 
 /// The body of the export `foundry_call`.
 pub fn export_call(build: fn() -> Plugin) -> i32 {
-    export(build, |plugin| plugin.serve(&Foundry, &extism_pdk::input_bytes()))
+    export(build, |plugin| plugin.serve(&Foundry, &read(&input_offset().into())))
 }
 
 fn export(build: fn() -> Plugin, answer: impl FnOnce(&Plugin) -> Vec<u8>) -> i32 {
@@ -46,11 +53,20 @@ fn report_panic(info: &std::panic::PanicHookInfo) {
 }
 
 fn block(bytes: impl AsRef<[u8]>) -> Memory {
-    Memory::from_bytes(bytes).expect("bytes need no conversion")
+    let bytes = bytes.as_ref();
+    // SAFETY: the pointer and the length are those of one slice.
+    unsafe { block_from(bytes.as_ptr(), bytes.len()) }.into()
+}
+
+fn read(block: &Memory) -> Vec<u8> {
+    let mut bytes = vec![0; block.len()];
+    // SAFETY: the pointer and the length are those of one slice.
+    unsafe { block_read(block.offset(), bytes.as_mut_ptr(), bytes.len()) };
+    bytes
 }
 
 fn take(block: Memory) -> Vec<u8> {
-    let bytes = block.to_vec();
+    let bytes = read(&block);
     block.free();
     bytes
 }
