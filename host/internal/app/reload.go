@@ -10,9 +10,12 @@ import (
 	"foundry/host/internal/run"
 )
 
-// watchInterval is how often sources are looked at. A change is acted on once it
-// has stood for that long, so that a save of several files is one build.
-const watchInterval = 150 * time.Millisecond
+const (
+	// watchInterval is how often sources are looked at.
+	watchInterval = 100 * time.Millisecond
+	// settleTime is how long a change must stand, so that a save of several files is one build.
+	settleTime = 50 * time.Millisecond
+)
 
 // Watch reloads each plugin whose module or sources change, until the context
 // ends. New runs get the new build, and those under way finish on the old. If the
@@ -23,6 +26,7 @@ func (s *Service) Watch(ctx context.Context) {
 		if settings.changed() {
 			s.progress("The config or .env has changed; restart foundry dev to use it")
 		}
+		pause := watchInterval
 		for _, pl := range s.Plugins() {
 			w := watched[pl.ID]
 			if w == nil {
@@ -32,10 +36,12 @@ func (s *Service) Watch(ctx context.Context) {
 			if w.due(pl) {
 				w.begin(pl, s.madeFrom(ctx, pl))
 				s.report(ctx, pl, s.reload(ctx, pl))
+			} else if w.changed() {
+				pause = settleTime
 			}
 		}
 		select {
-		case <-time.After(watchInterval):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return
 		}

@@ -36,8 +36,11 @@ func (w *watch) begin(pl *Plugin, paths []string) {
 func (w *watch) due(pl *Plugin) bool {
 	last := w.seen
 	w.seen = w.glance(pl)
-	return w.seen == last && w.seen != w.loaded
+	return w.seen == last && w.changed()
 }
+
+// changed reports whether the last look found what no build has read.
+func (w *watch) changed() bool { return w.seen != w.loaded }
 
 func (w *watch) glance(pl *Plugin) string {
 	source := canonical(pl.Entry.Source)
