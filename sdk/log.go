@@ -15,10 +15,10 @@ type Level string
 
 // The levels, from least to most severe.
 const (
-	LevelDebug Level = "debug"
-	LevelInfo  Level = "info"
-	LevelWarn  Level = "warn"
-	LevelError Level = "error"
+	LevelDebug = Level(guest.Debug)
+	LevelInfo  = Level(guest.Info)
+	LevelWarn  = Level(guest.Warn)
+	LevelError = Level(guest.Error)
 )
 
 // Log writes a line to the host's log, which the model does not see: the

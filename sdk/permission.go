@@ -42,8 +42,8 @@ func (f Folder) addTo(r *registry) {
 	}
 }
 
-// Payloads asks that the plugin's subscribers see the messages, inputs and
-// outputs in the events of another plugin's agent.
+// Payloads asks that the plugin's subscribers and policies see the messages, inputs
+// and outputs that belong to other plugins.
 type Payloads struct {
 	Reason string
 }

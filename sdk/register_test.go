@@ -37,14 +37,14 @@ func TestManifestListsSharedPartsOnce(t *testing.T) {
 		Agent{Name: "a", Prompt: "P", Model: "m", MaxTurns: 3, Tools: []Tool{tool, tool}, ContextProviders: []ContextProvider{provider}},
 		Agent{Name: "b", ContextProviders: []ContextProvider{provider}, Subscribers: []Subscriber{subscriber}, Assemble: func(context.Context, *Assembly) error { return nil }},
 		Setting{Name: "k", Default: "v"}, Secret{Name: "S", Hosts: []string{"h"}},
-		Net{Rule: "h"}, Net{Rule: "h"}, Folder{Path: "/w", Write: true}, Payloads{Reason: "r"},
+		Net{Rule: "h"}, Net{Rule: "h"}, Folder{Path: "/w", Write: true}, Payloads{Reason: "r"}, NoSnapshot{},
 	).Manifest)
 	const want = `{"abi":1,"name":"n","version":"1","agents":[` +
 		`{"name":"a","prompt":"P","model":"m","tools":["t"],"contextProviders":["p"],"maxTurns":3},` +
 		`{"name":"b","contextProviders":["p"],"subscribers":["s"],"assemble":true}],` +
 		`"tools":[{"name":"t","inputSchema":{"type":"object"},"readOnly":true,"idempotent":true,"needsApproval":true}],` +
 		`"contextProviders":[{"name":"p"}],"subscribers":[{"name":"s","events":["run.*"]}],"settings":[{"name":"k","default":"v"}],` +
-		`"permissions":{"net":[{"rule":"h"}],"files":[{"path":"/w","write":true}],"secrets":[{"name":"S","hosts":["h"]}],"payloads":{"reason":"r"}}}`
+		`"permissions":{"net":[{"rule":"h"}],"files":[{"path":"/w","write":true}],"secrets":[{"name":"S","hosts":["h"]}],"payloads":{"reason":"r"}},"snapshot":false}`
 	if err != nil || string(got) != want {
 		t.Errorf("got  %s, %v\nwant %s", got, err, want)
 	}

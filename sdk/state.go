@@ -70,25 +70,10 @@ func (s State) Delete(ctx context.Context, key string) error {
 // List yields the entries whose keys begin with prefix, in the byte order of
 // the keys, fetching a page at a time. It ends after an error.
 func (s State) List(ctx context.Context, prefix string) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
-		request := api.HostCall{Op: api.OpStateList, Scope: api.Scope(s), Prefix: prefix}
-		for {
-			page, err := guest.Ask[api.EntryPage](ctx, request)
-			if err != nil {
-				yield(Entry{}, err)
-				return
-			}
-			for _, entry := range page.Entries {
-				if !yield(entry, nil) {
-					return
-				}
-			}
-			if page.Next == "" {
-				return
-			}
-			request.After = page.Next
-		}
-	}
+	return guest.Paged(func(after string) ([]Entry, string, error) {
+		page, err := guest.Ask[api.EntryPage](ctx, api.HostCall{Op: api.OpStateList, Scope: api.Scope(s), Prefix: prefix, After: after})
+		return page.Entries, page.Next, err
+	})
 }
 
 const updateAttempts = 100

@@ -7,6 +7,7 @@ import (
 
 	"foundry/sdk/api"
 	"foundry/sdk/internal/codec"
+	"foundry/sdk/internal/guest"
 )
 
 // Fact is one revision of something that has been learnt.
@@ -70,23 +71,10 @@ func GetFact(ctx context.Context, id string, revision int64) (Fact, error) {
 
 // Facts yields the latest revision of each fact whose text holds search, oldest first. It ends after an error.
 func Facts(ctx context.Context, search string) iter.Seq2[Fact, error] {
-	return func(yield func(Fact, error) bool) {
-		for query := (api.FactQuery{Search: search}); ; {
-			page, err := do[api.FactPage](ctx, api.OpFactsList, query)
-			if err != nil {
-				yield(Fact{}, err)
-				return
-			}
-			for _, f := range page.Facts {
-				if !yield(f, nil) {
-					return
-				}
-			}
-			if query.After = page.Next; page.Next == "" {
-				return
-			}
-		}
-	}
+	return guest.Paged(func(after string) ([]Fact, string, error) {
+		page, err := do[api.FactPage](ctx, api.OpFactsList, api.FactQuery{Search: search, After: after})
+		return page.Facts, page.Next, err
+	})
 }
 
 func refTo(f Fact) *api.FactRef { return &api.FactRef{ID: f.ID, Revision: f.Revision} }

@@ -8,16 +8,12 @@
 package sdktest
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"foundry/internal/rules"
 	"foundry/sdk"
@@ -49,21 +45,6 @@ type Host struct {
 	state   *store
 	shelf   *shelf
 	journal *journal
-}
-
-// journal is what the plugin has said to the host.
-type journal struct {
-	sync.Mutex
-	serial int64
-	events []sdk.Event
-	logs   []string
-}
-
-func (j *journal) next() int64 {
-	j.Lock()
-	defer j.Unlock()
-	j.serial++
-	return j.serial
 }
 
 // New returns a host with empty state, which no other host shares.
@@ -173,46 +154,6 @@ func (h *Host) Provide(provider string, req sdk.ContextRequest) (string, error) 
 	return result.Text(), err
 }
 
-// Event makes the next event of the host's run, for [Host.Deliver]. Its data is
-// given like the input of [Host.Call].
-func (h *Host) Event(eventType string, data any) sdk.Event {
-	h.t.Helper()
-	encoded, err := toJSON(data)
-	if err != nil {
-		h.t.Fatalf("the data of event %s: %v", eventType, err)
-	}
-	return h.newEvent(eventType, encoded)
-}
-
-// Deliver gives an event, as it is, to each subscriber that asks for its type,
-// and stops at the first error. The host may deliver an event twice: try that.
-func (h *Host) Deliver(event sdk.Event) error {
-	for _, subscriber := range h.plugin.Manifest.Subscribers {
-		if !api.MatchEvent(subscriber.Events, event.Type) {
-			continue
-		}
-		if _, err := dispatch[struct{}](h, api.KindEvent, subscriber.Name, event, false); err != nil {
-			return fmt.Errorf("subscriber %s: %w", subscriber.Name, err)
-		}
-	}
-	return nil
-}
-
-// Events returns what the plugin has emitted. Each type begins with
-// "plugin.NAME.", where NAME is from the plugin's [sdk.Info], or else "test".
-func (h *Host) Events() []sdk.Event {
-	h.journal.Lock()
-	defer h.journal.Unlock()
-	return slices.Clone(h.journal.events)
-}
-
-// Logs returns what the plugin has logged, as "LEVEL: MESSAGE".
-func (h *Host) Logs() []string {
-	h.journal.Lock()
-	defer h.journal.Unlock()
-	return slices.Clone(h.journal.logs)
-}
-
 // Context returns the context of a call that may write. Use it to set up or
 // check state, or to call one of the plugin's functions directly.
 func (h *Host) Context() context.Context {
@@ -223,87 +164,4 @@ func (h *Host) Context() context.Context {
 		h.t.Fatal(err)
 	}
 	return guest.WithCall(h.t.Context(), &guest.Call{Host: &session{host: *h}, Run: run})
-}
-
-// dispatch makes one call whose output is a T.
-func dispatch[T any](h *Host, kind api.Kind, name string, input any, readOnly bool) (T, error) {
-	var reply struct {
-		Output T          `json:"output"`
-		Error  *api.Error `json:"error"`
-	}
-	request, err := h.request(kind, name, input)
-	if err != nil {
-		return reply.Output, err
-	}
-	answer := h.plugin.Serve(h.t.Context(), &session{host: *h, kind: kind, readOnly: readOnly}, request)
-	if err := json.Unmarshal(answer, &reply); err != nil {
-		return reply.Output, err
-	}
-	if reply.Error != nil {
-		return reply.Output, reply.Error
-	}
-	return reply.Output, nil
-}
-
-func (h *Host) request(kind api.Kind, name string, input any) ([]byte, error) {
-	for _, setting := range h.plugin.Manifest.Settings {
-		if setting.Required && cmp.Or(h.Settings[setting.Name], setting.Default) == "" {
-			return nil, fmt.Errorf("the setting %q is required; put it in Host.Settings", setting.Name)
-		}
-	}
-	run, err := h.wireRun()
-	if err != nil {
-		return nil, err
-	}
-	encoded, err := codec.Marshal(input)
-	if err != nil {
-		return nil, err
-	}
-	return codec.Marshal(api.Call{Kind: kind, Name: name, Input: encoded, Run: run})
-}
-
-func (h *Host) wireRun() (run api.Run, err error) {
-	run = api.Run{
-		ID:             h.Run.ID,
-		ConversationID: h.Run.ConversationID,
-		InstanceID:     h.Run.InstanceID,
-		Agent:          h.Run.Agent,
-		Owner:          h.Run.Owner,
-		CallID:         cmp.Or(h.Run.CallID, fmt.Sprint("call-", h.journal.next())),
-	}
-	if run.InstanceContext, err = codec.Marshal(h.Run.InstanceContext); err != nil {
-		return run, fmt.Errorf("the instance's context: %w", err)
-	}
-	if run.Context, err = codec.Marshal(h.Run.Context); err != nil {
-		return run, fmt.Errorf("the run's context: %w", err)
-	}
-	return run, nil
-}
-
-func (h *Host) newEvent(eventType string, data json.RawMessage) sdk.Event {
-	sequence := h.journal.next()
-	category, _, _ := strings.Cut(eventType, ".")
-	return sdk.Event{
-		ID:             fmt.Sprint("event-", sequence),
-		Sequence:       sequence,
-		Timestamp:      time.Now().UTC(),
-		Type:           eventType,
-		Category:       category,
-		Agent:          h.Run.Agent,
-		ConversationID: h.Run.ConversationID,
-		RunID:          h.Run.ID,
-		Data:           data,
-	}
-}
-
-func toJSON(v any) (json.RawMessage, error) {
-	switch v := v.(type) {
-	case nil:
-		return json.RawMessage("{}"), nil
-	case string:
-		var checked json.RawMessage
-		err := json.Unmarshal([]byte(v), &checked)
-		return checked, err
-	}
-	return codec.Marshal(v)
 }

@@ -29,10 +29,7 @@ type session struct {
 }
 
 func (s *session) Call(request []byte) []byte {
-	var reply struct {
-		Output any        `json:"output,omitempty"`
-		Error  *api.Error `json:"error,omitempty"`
-	}
+	var reply guest.Reply[any]
 	var call api.HostCall
 	if err := json.Unmarshal(request, &call); err != nil {
 		reply.Error = fail(api.CodeInvalid, "%v", err)

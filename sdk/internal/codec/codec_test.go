@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"foundry/sdk/api"
 )
 
 // calls counts the uses of the methods below, which stand for an author's code.
@@ -269,6 +271,24 @@ func wantBothWays(t *testing.T, short int) {
 	t.Helper()
 	if short < rounds/2 || short > rounds*9/10 {
 		t.Errorf("%d of %d cases took the short way; want most, but not nearly all", short, rounds)
+	}
+}
+
+func TestTheMessagesOfEveryCallTakeTheShortWay(t *testing.T) {
+	raw := json.RawMessage(`{"a":[1,"b"]}`)
+	for _, message := range []any{
+		api.Call{Kind: api.KindTool, Input: raw, Run: api.Run{Owner: "é", Context: raw}},
+		api.Result{Content: []api.Content{{Text: "a\nb"}, {JSON: raw}, {Data: raw}}},
+		api.HostCall{Value: raw, IfVersion: new(int64(1)), Request: &api.HTTPRequest{Headers: map[string][]string{"A": {"b"}}, Body: raw}},
+		api.HTTPResponse{Status: 200, Body: raw},
+		api.EntryPage{Entries: []api.Entry{{Value: raw}}},
+		api.Event{Data: raw},
+	} {
+		var e encoder
+		back := reflect.New(reflect.TypeOf(message))
+		if !e.dynamic(reflect.ValueOf(message), 0) || !(&decoder{data: e.out}).fill(back.Interface()) || !reflect.DeepEqual(back.Elem().Interface(), message) {
+			t.Errorf("%T was written as %s, and read as %+v", message, e.out, back.Elem())
+		}
 	}
 }
 

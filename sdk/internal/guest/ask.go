@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 
 	"foundry/sdk/api"
 	"foundry/sdk/internal/codec"
@@ -35,20 +36,14 @@ func (e *hostError) Unwrap() error {
 	return nil
 }
 
-// hostReply is an [api.Reply] whose output is a T.
-type hostReply[T any] struct {
-	Output T          `json:"output"`
-	Error  *hostError `json:"error"`
-}
-
 // Ask makes a host call whose output is a T.
 func Ask[T any](ctx context.Context, request api.HostCall) (T, error) {
-	var reply hostReply[T]
+	var reply Reply[T]
 	if err := exchange(ctx, request, &reply); err != nil {
 		return reply.Output, fmt.Errorf("sdk: %s: %w", request.Op, err)
 	}
 	if reply.Error != nil {
-		return reply.Output, reply.Error
+		return reply.Output, (*hostError)(reply.Error)
 	}
 	return reply.Output, nil
 }
@@ -66,4 +61,26 @@ func exchange(ctx context.Context, request api.HostCall, reply any) error {
 		return err
 	}
 	return codec.Unmarshal(call.Host.Call(data), reply)
+}
+
+// Paged yields the items of a listing. It calls page with "", and then with each cursor
+// that page returns, until that is empty or there is an error.
+func Paged[T any](page func(after string) (items []T, next string, err error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for after := ""; ; {
+			items, next, err := page(after)
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			for _, item := range items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if after = next; after == "" {
+				return
+			}
+		}
+	}
 }

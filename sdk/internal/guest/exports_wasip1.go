@@ -49,12 +49,12 @@ func foundryCall() int32 {
 //
 //go:wasmexport foundry_warm
 func foundryWarm() int32 {
-	codec.Prepare[success]()
+	codec.Prepare[Reply[any]]()
 	codec.Prepare[api.Result]()
 	codec.Prepare[api.HostCall]()
-	codec.Prepare[hostReply[struct{}]]()
-	codec.Prepare[hostReply[api.Entry]]()
-	codec.Prepare[hostReply[api.HTTPResponse]]()
+	codec.Prepare[Reply[struct{}]]()
+	codec.Prepare[Reply[api.Entry]]()
+	codec.Prepare[Reply[api.HTTPResponse]]()
 	for _, warm := range Registered.Warmers {
 		warm()
 	}

@@ -41,6 +41,12 @@ func NewPlugin() *Plugin {
 	return &Plugin{Manifest: api.Manifest{ABI: api.ABI}, Handlers: map[Route]Handler{}}
 }
 
+// Reply is an [api.Reply] whose output is a T, which spares a second pass over its bytes.
+type Reply[T any] struct {
+	Output T          `json:"output,omitempty"`
+	Error  *api.Error `json:"error,omitempty"`
+}
+
 // Serve answers an [api.Call] with an [api.Reply], both as JSON. A panic is not
 // recovered: it may have left memory in any state, so the host drops the instance.
 func (p *Plugin) Serve(ctx context.Context, host Host, request []byte) []byte {
@@ -62,19 +68,14 @@ func (p *Plugin) Serve(ctx context.Context, host Host, request []byte) []byte {
 	if err != nil {
 		return failure("", err.Error())
 	}
-	reply, err := codec.Marshal(success{output})
+	reply, err := codec.Marshal(Reply[any]{Output: output})
 	if err != nil {
 		return failure("", "the output cannot be sent as JSON: "+err.Error())
 	}
 	return reply
 }
 
-// success is an [api.Reply] whose output need not be encoded first.
-type success struct {
-	Output any `json:"output,omitempty"`
-}
-
 func failure(code api.Code, message string) []byte {
-	reply, _ := codec.Marshal(api.Reply{Error: &api.Error{Code: code, Message: message}}) // strings always encode
+	reply, _ := codec.Marshal(Reply[any]{Error: &api.Error{Code: code, Message: message}}) // strings always encode
 	return reply
 }
