@@ -41,7 +41,7 @@ var dependOnSources = sync.OnceFunc(func() {
 })
 
 // needToolchain skips the test if the folder cannot be built here, or fails it if CI is "true".
-func needToolchain(t *testing.T, dir string) {
+func needToolchain(t testing.TB, dir string) {
 	t.Helper()
 	if _, err := os.Stat(filepath.Join(dir, "asconfig.json")); err == nil {
 		testenv.Program(t, "asc") // or the build would have npm install it
@@ -62,7 +62,7 @@ type builtModule struct {
 var modules sync.Map // of *builtModule, by folder
 
 // module returns what a folder builds to. A test binary builds each once.
-func module(t *testing.T, dir string) []byte {
+func module(t testing.TB, dir string) []byte {
 	t.Helper()
 	dependOnSources()
 	entry, _ := modules.LoadOrStore(dir, &builtModule{})
