@@ -20,10 +20,18 @@ type contender struct {
 }
 
 var contenders = []contender{
-	{"foundry", "**Foundry**", "Journal, synced", []string{"foundry", "adder.wasm"}},
+	{"foundry", "**Foundry**", "Journal, synced", serving},
 	{"library", "Foundry, as a library", "Journal, synced", []string{"library", "adder.wasm"}},
+	{"glove", "`glove-core`", "Nothing", []string{"node"}},
+	{bundled, "`glove-core`, bundled", "Nothing", []string{"node"}},
+	{"ai", "`ai`", "Nothing", []string{"node"}},
+	{"langgraph", "LangGraph", "Checkpoints, not synced", []string{"node"}},
+	{"fantasy", "`fantasy`", "Nothing", []string{"fantasy"}},
 	{"bare", "A bare Go loop", "Nothing", []string{"bare"}},
 }
+
+// bundled differs from glove only in how soon it starts.
+const bundled = "glove-bundled"
 
 // An agent is a contender's process, which takes many messages at once.
 type agent interface {
@@ -33,8 +41,8 @@ type agent interface {
 	peak() (float64, error)
 }
 
-// run has an agent do a new job, and checks its answer.
-func run(ctx context.Context, a agent, calls int) error {
+// perform has an agent do a new job, and checks its answer.
+func perform(ctx context.Context, a agent, calls int) error {
 	j := newJob(calls)
 	answer, err := a.ask(ctx, j.message())
 	if err != nil {
@@ -50,11 +58,13 @@ type entrant struct {
 	err error
 }
 
+func (l *lab) wanted(name string) bool { return len(l.only) == 0 || slices.Contains(l.only, name) }
+
 // entrants returns the contenders that were asked for, each with a folder of its own.
-func (l *lab) entrants(ctx context.Context) []*entrant {
+func (l *lab) entrants(ctx context.Context, except ...string) []*entrant {
 	var all []*entrant
 	for _, c := range contenders {
-		if len(l.only) > 0 && !slices.Contains(l.only, c.name) {
+		if !l.wanted(c.name) || slices.Contains(except, c.name) {
 			continue
 		}
 		e := &entrant{contender: c}
@@ -68,9 +78,13 @@ func (l *lab) entrants(ctx context.Context) []*entrant {
 
 func (l *lab) launch(ctx context.Context, e *entrant) (agent, error) {
 	if e.name == "foundry" {
-		return l.listen(ctx, e.dir, "serve")
+		return listen(l.foundry(ctx, e.dir, "serve"))
 	}
-	p, err := start(l.command(ctx, e.dir, l.program(e.name)))
+	cmd := l.command(ctx, e.dir, l.program(e.name))
+	if slices.Contains(e.needs, "node") {
+		cmd = l.command(ctx, e.dir, "node", l.source("peers/node/dist/"+e.name+".js"))
+	}
+	p, err := start(cmd)
 	if err != nil {
 		return nil, err
 	}

@@ -49,11 +49,12 @@ func (l *lab) serve(ctx context.Context, config string) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.listen(ctx, dir, "serve")
+	return listen(l.foundry(ctx, dir, "serve"))
 }
 
-func (l *lab) listen(ctx context.Context, dir string, args ...string) (*server, error) {
-	p, err := start(l.foundry(ctx, dir, append(args, "--json", "--addr", "127.0.0.1:0")...))
+func listen(cmd *exec.Cmd) (*server, error) {
+	cmd.Args = append(cmd.Args, "--json", "--addr", "127.0.0.1:0")
+	p, err := start(cmd)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +67,7 @@ func (l *lab) listen(ctx context.Context, dir string, args ...string) (*server, 
 		p.stop()
 		return nil, err
 	}
-	return &server{p, dir, announced.Addr, &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}}, nil
+	return &server{p, cmd.Dir, announced.Addr, &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}}, nil
 }
 
 func (s *server) stop() {
@@ -102,11 +103,48 @@ func (s *server) send(ctx context.Context, path string, body any) (io.ReadCloser
 	return resp.Body, nil
 }
 
+// request is send for a reply in JSON.
+func request[T any](ctx context.Context, s *server, path string, body any) (reply T, err error) {
+	content, err := s.send(ctx, path, body)
+	if err != nil {
+		return reply, err
+	}
+	defer content.Close()
+	data, err := io.ReadAll(content)
+	if err != nil {
+		return reply, err
+	}
+	return reply, json.Unmarshal(data, &reply)
+}
+
+type storedRun struct{ ID, Status, Output, Error string }
+
+// output waits for a run to complete.
+func (s *server) output(ctx context.Context, id string) (string, error) {
+	var r storedRun
+	err := until(ctx, func() (over bool, err error) {
+		r, err = request[storedRun](ctx, s, "/api/runs/"+id, nil)
+		return r.Status == "completed" || r.Status == "failed" || r.Status == "cancelled", err
+	})
+	if err == nil && r.Status != "completed" {
+		err = fmt.Errorf("run %s is %s: %s", id, r.Status, r.Error)
+	}
+	return r.Output, err
+}
+
+func chat(message string, stream bool) any {
+	return map[string]any{"model": "adder", "stream": stream, "messages": []map[string]string{{"role": "user", "content": message}}}
+}
+
+// fill has the server do so many jobs.
+func (s *server) fill(ctx context.Context, runs, calls int) error {
+	_, err := together(ctx, runsAtOnce, times(runs), func(ctx context.Context) error { return perform(ctx, s, calls) })
+	return err
+}
+
 // ask runs the agent through the OpenAI-compatible route, and gathers the streamed answer.
 func (s *server) ask(ctx context.Context, message string) (string, error) {
-	body, err := s.send(ctx, "/v1/chat/completions", map[string]any{
-		"model": "adder", "stream": true, "messages": []map[string]string{{"role": "user", "content": message}},
-	})
+	body, err := s.send(ctx, "/v1/chat/completions", chat(message, true))
 	if err != nil {
 		return "", err
 	}

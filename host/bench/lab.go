@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -73,75 +72,6 @@ func execute(cmd *exec.Cmd) error {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, bytes.TrimSpace(output))
 	}
 	return nil
-}
-
-// need builds each of these programs, once.
-func (l *lab) need(ctx context.Context, names ...string) error {
-	for _, name := range names {
-		err, tried := l.built[name]
-		if !tried && !l.noBuild {
-			l.log("building %s", name)
-			err = l.build(ctx, name)
-			l.built[name] = err
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (l *lab) build(ctx context.Context, name string) error {
-	switch name {
-	case "foundry":
-		return l.buildFoundry(ctx)
-	case "adder.wasm":
-		return l.buildPlugin(ctx, name, "plugin")
-	default:
-		return execute(l.goBuild(ctx, name, l.source("peers/"+name)))
-	}
-}
-
-func (l *lab) goBuild(ctx context.Context, name, dir string, flags ...string) *exec.Cmd {
-	return l.command(ctx, dir, "go", append([]string{"build", "-buildvcs=false", "-o", l.program(name)}, flags...)...)
-}
-
-// buildPlugin builds as an author does, and leaves the compiled code in the cache.
-func (l *lab) buildPlugin(ctx context.Context, name, source string) error {
-	if err := l.need(ctx, "foundry"); err != nil {
-		return err
-	}
-	if err := execute(l.command(ctx, l.scratch, l.program("foundry"), "build", l.source(source), "-o", l.program(name))); err != nil {
-		return err
-	}
-	return execute(l.command(ctx, l.scratch, l.program("foundry"), "inspect", l.program(name)))
-}
-
-// buildFoundry builds the real binary. For a profile, an overlay adds a file that
-// starts one, and has main end it on the way out.
-func (l *lab) buildFoundry(ctx context.Context) error {
-	dir := filepath.Join(l.root, "host", "cmd", "foundry")
-	if l.profile == "" {
-		return execute(l.goBuild(ctx, "foundry", dir))
-	}
-	source, err := os.ReadFile(filepath.Join(dir, "main.go"))
-	if err != nil {
-		return err
-	}
-	patched, overlay := l.program("main.go.overlay"), l.program("overlay.json")
-	if err := os.WriteFile(patched, bytes.ReplaceAll(source, []byte("os.Exit("), []byte("exitProfiled(")), 0o600); err != nil {
-		return err
-	}
-	replace, err := json.Marshal(map[string]map[string]string{"Replace": {
-		filepath.Join(dir, "main.go"): patched, filepath.Join(dir, "profiled.go"): l.source("testdata/profiled.go"),
-	}})
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(overlay, replace, 0o600); err != nil {
-		return err
-	}
-	return execute(l.goBuild(ctx, "foundry", dir, "-overlay", overlay))
 }
 
 func (l *lab) log(format string, args ...any) { fmt.Fprintf(l.progress, format+"\n", args...) }

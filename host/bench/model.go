@@ -61,6 +61,12 @@ func startModel() (*model, error) {
 	return m, nil
 }
 
+// hangUp closes the connections that are idle.
+func (m *model) hangUp() {
+	m.server.SetKeepAlivesEnabled(false)
+	m.server.SetKeepAlivesEnabled(true)
+}
+
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -22,7 +21,6 @@ type process struct {
 	stdin  io.WriteCloser
 	stdout *bufio.Reader
 	stderr *tail
-	began  time.Time
 }
 
 // start starts a command that was made with a context, whose end kills it.
@@ -36,7 +34,7 @@ func start(cmd *exec.Cmd) (*process, error) {
 	if p.stdin, err = cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
-	p.stdout, p.began = bufio.NewReader(stdout), time.Now()
+	p.stdout = bufio.NewReader(stdout)
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -80,6 +78,12 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+func (t *tail) clear() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = nil
+}
+
 func (t *tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -104,6 +108,19 @@ func (p pid) cpu() (time.Duration, error) {
 // peak returns the most memory that it has had resident, in bytes.
 func (p pid) peak() (float64, error) { return kibField(fmt.Sprintf("/proc/%d/status", p), "VmHWM") }
 
+// pss returns its resident memory in bytes, with a page that is mapped many times counted once.
+func (p pid) pss() (float64, error) { return kibField(fmt.Sprintf("/proc/%d/smaps_rollup", p), "Pss") }
+
+// pageTables returns the bytes that the kernel spends on its mappings, which pss leaves out.
+func (p pid) pageTables() (float64, error) {
+	return kibField(fmt.Sprintf("/proc/%d/status", p), "VmPTE")
+}
+
+func (p pid) descriptors() (int, error) {
+	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", p))
+	return len(open), err
+}
+
 func kibField(path, name string) (float64, error) {
 	text, err := field(path, name)
 	if err != nil {
@@ -126,37 +143,3 @@ func field(path, name string) (string, error) {
 	}
 	return "", fmt.Errorf("%s has no %s", path, name)
 }
-
-// together calls do from so many goroutines for as long as more says, given how many
-// calls have begun. It returns how many there were, or the first error.
-func together(ctx context.Context, width int, more func(begun int) bool, do func(context.Context) error) (int, error) {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	var (
-		mu    sync.Mutex
-		begun int
-		group sync.WaitGroup
-	)
-	take := func() bool {
-		mu.Lock()
-		defer mu.Unlock()
-		if ctx.Err() != nil || !more(begun) {
-			return false
-		}
-		begun++
-		return true
-	}
-	for range width {
-		group.Go(func() {
-			for take() {
-				if err := do(ctx); err != nil {
-					fail(err)
-				}
-			}
-		})
-	}
-	group.Wait()
-	return begun, context.Cause(ctx)
-}
-
-func times(n int) func(int) bool { return func(begun int) bool { return begun < n } }

@@ -18,6 +18,8 @@ type report struct {
 
 func (r *report) heading(text string) { fmt.Fprintf(r.out, "\n## %s\n", text) }
 
+func (r *report) say(format string, args ...any) { fmt.Fprintf(r.out, "\n"+format+"\n", args...) }
+
 func (r *report) table(columns ...string) {
 	fmt.Fprintln(r.out)
 	r.row(columns...)
@@ -34,11 +36,15 @@ func (r *report) verdict(measure, target, measured string, met bool) {
 	r.verdicts = append(r.verdicts, []string{measure, target, measured, word})
 }
 
+func (r *report) unmeasured(measure, target string) {
+	r.verdicts = append(r.verdicts, []string{measure, target, "", "Not measured"})
+}
+
 // lead judges whether a is so many times b. A zero is a figure that was not taken.
 func (r *report) lead(measure string, factor float64, peer string, a, b float64) {
 	target := fmt.Sprintf("%g times as fast as %s", factor, peer)
 	if a == 0 || b == 0 {
-		r.verdicts = append(r.verdicts, []string{measure, target, "", "Not measured"})
+		r.unmeasured(measure, target)
 		return
 	}
 	r.verdict(measure, target, ratio(a, b), a >= factor*b)

@@ -40,18 +40,23 @@ func startup(ctx context.Context, l *lab, r *report) error {
 
 // firstAnswer times a new process until it has printed the answer of a run with one tool call.
 func (l *lab) firstAnswer(ctx context.Context, e *entrant) (time.Duration, error) {
-	began := time.Now()
-	if e.name != "foundry" {
-		a, err := l.launch(ctx, e)
-		if err != nil {
-			return 0, err
-		}
-		defer a.stop()
-		err = run(ctx, a, 1)
-		return time.Since(began), err
+	if e.name == "foundry" {
+		return l.runCommand(ctx, e.dir)
 	}
-	j := newJob(1)
-	p, err := start(l.foundry(ctx, e.dir, "run", "-p", j.message()))
+	began := time.Now()
+	a, err := l.launch(ctx, e)
+	if err != nil {
+		return 0, err
+	}
+	defer a.stop()
+	err = perform(ctx, a, 1)
+	return time.Since(began), err
+}
+
+// runCommand is firstAnswer for foundry run.
+func (l *lab) runCommand(ctx context.Context, dir string) (time.Duration, error) {
+	j, began := newJob(1), time.Now()
+	p, err := start(l.foundry(ctx, dir, "run", "-p", j.message()))
 	if err != nil {
 		return 0, err
 	}

@@ -27,7 +27,7 @@ type racer struct {
 
 func throughput(ctx context.Context, l *lab, r *report) error {
 	var racers []*racer
-	for _, e := range l.entrants(ctx) {
+	for _, e := range l.entrants(ctx, bundled) {
 		c := &racer{entrant: e}
 		if racers = append(racers, c); e.err != nil {
 			continue
@@ -78,7 +78,7 @@ func load(ctx context.Context, a agent, length time.Duration, least int) (int, e
 	end := time.Now().Add(length)
 	return together(ctx, runsAtOnce,
 		func(begun int) bool { return begun < least || time.Now().Before(end) },
-		func(ctx context.Context) error { return run(ctx, a, callsInRun) })
+		func(ctx context.Context) error { return perform(ctx, a, callsInRun) })
 }
 
 func (c *racer) round(ctx context.Context, l *lab) error {
@@ -101,6 +101,6 @@ func (c *racer) round(ctx context.Context, l *lab) error {
 
 // rotated gives each of a list its turn to be first.
 func rotated[T any](list []T, round int) []T {
-	at := round % len(list)
+	at := round % max(1, len(list))
 	return slices.Concat(list[at:], list[:at])
 }

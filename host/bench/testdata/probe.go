@@ -1,12 +1,15 @@
 package main
 
+// The benchmarks add this file to the foundry command, for a profile or a soak.
+
 import (
 	"fmt"
 	"os"
+	"os/signal"
+	"runtime"
 	"runtime/pprof"
+	"syscall"
 )
-
-// The benchmarks' -profile adds this file to the foundry command.
 
 var profilePrefix = os.Getenv("BENCH_PROFILE")
 
@@ -16,6 +19,17 @@ func init() {
 			panic(err)
 		}
 	}
+	asked := make(chan os.Signal, 1)
+	signal.Notify(asked, syscall.SIGHUP)
+	go func() {
+		for range asked {
+			runtime.GC()
+			runtime.GC() // the first only moves what is in pools
+			var memory runtime.MemStats
+			runtime.ReadMemStats(&memory)
+			fmt.Println(memory.HeapAlloc, runtime.NumGoroutine())
+		}
+	}()
 }
 
 func exitProfiled(status int) {

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// together calls do from so many goroutines for as long as more says, given how many
+// calls have begun. It returns how many there were, or the first error.
+func together(ctx context.Context, width int, more func(begun int) bool, do func(context.Context) error) (int, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var (
+		mu    sync.Mutex
+		begun int
+		group sync.WaitGroup
+	)
+	take := func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		if ctx.Err() != nil || !more(begun) {
+			return false
+		}
+		begun++
+		return true
+	}
+	for range width {
+		group.Go(func() {
+			for take() {
+				if err := do(ctx); err != nil {
+					fail(err)
+				}
+			}
+		})
+	}
+	group.Wait()
+	return begun, context.Cause(ctx)
+}
+
+func times(n int) func(int) bool { return func(begun int) bool { return begun < n } }
+
+// until looks every few milliseconds, until a condition holds or fails.
+func until(ctx context.Context, holds func() (bool, error)) error {
+	for {
+		if ok, err := holds(); ok || err != nil {
+			return err
+		}
+		if err := pause(ctx, 5*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+func pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-time.After(length):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
