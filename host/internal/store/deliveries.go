@@ -65,7 +65,7 @@ func scanOutgoing(row scanner) (d Delivery, err error) {
 
 // enqueue puts an event into the outbox, in the commit that makes the event.
 func (t *tx) enqueue(runID string, e event.Draft) error {
-	if !slices.Contains(event.Deliverable, e.Type) {
+	if runID == t.unheard || !slices.Contains(event.Deliverable, e.Type) {
 		return nil
 	}
 	targets, err := list(t.statements, scanValue[string], `SELECT target FROM recipients WHERE run_id = $1 AND type = $2`, runID, e.Type)

@@ -52,27 +52,39 @@ func (s *Store) ClaimChild(ctx context.Context, parent run.Lease, id string) (c 
 
 // claim leases a run if a condition holds, in which $1 is the time.
 func (t *tx) claim(id, condition string) (run.Claim, error) {
-	c := run.Claim{Lease: run.Lease{RunID: id}}
+	c, asks := run.Claim{Lease: run.Lease{RunID: id}}, false
 	err := t.row(`
 		UPDATE runs SET status = 'running', epoch = epoch + 1, lease_until = $3 WHERE `+condition+` AND id = $2
-		RETURNING epoch, stop, checkpoint`,
-		micros(t.now), id, t.leaseEnd()).Scan(&c.Lease.Epoch, &c.Stop, decoded{&c.Checkpoint})
+		RETURNING epoch, stop, checkpoint, EXISTS (SELECT 1 FROM approvals WHERE asker_id = $2 AND approvals.status = 'pending')`,
+		micros(t.now), id, t.leaseEnd()).Scan(&c.Lease.Epoch, &c.Stop, decoded{&c.Checkpoint}, &asks)
 	if errors.Is(err, run.ErrNotFound) {
 		return c, run.ErrNotClaimable
+	}
+	if err == nil && asks {
+		err = t.cancelRequests(id)
 	}
 	if err != nil {
 		return c, err
 	}
-	if err := t.cancelRequests(id); err != nil {
-		return c, err
-	}
-	if c.Run, err = t.scanRun(t.row(selectRun+` WHERE r.id = $1`, id)); err != nil {
-		return c, err
-	}
-	err = t.row(`SELECT setup, assembly, compaction FROM run_texts, conversations WHERE run_id = $1 AND conversations.id = $2`, id, c.Run.ConversationID).
-		Scan(decoded{&c.Setup}, decoded{&c.Assembly}, decoded{&c.Compaction})
+	c.Run, err = t.scanRun(wider{
+		t.row(`SELECT `+runColumns+`, t.setup, t.assembly, c.compaction`+fromRuns+` JOIN conversations c ON c.id = r.conversation_id WHERE r.id = $1`, id),
+		[]any{decoded{&c.Setup}, decoded{&c.Assembly}, decoded{&c.Compaction}},
+	})
 	return c, err
 }
+
+// renewLease lacks the last column that it returns.
+const renewLease = `
+	UPDATE runs SET lease_until = $3, checkpoint = COALESCE($4, checkpoint),
+		started_at = CASE WHEN started_at = 0 AND $5 > 0 THEN $6 ELSE started_at END
+	WHERE id = $1 AND epoch = $2 AND +status = 'running'
+	RETURNING stop, conversation_id, `
+
+// standsAlone holds for the run $1 if its end cancels no approval, wakes no parent and is delivered
+// to nobody. That is so for most, and asking at once saves three round trips.
+const standsAlone = `parent_id = ''
+	AND NOT EXISTS (SELECT 1 FROM approvals WHERE asker_id = $1 AND approvals.status = 'pending')
+	AND NOT EXISTS (SELECT 1 FROM recipients WHERE run_id = $1)`
 
 // Commit implements [run.Runs].
 func (s *Store) Commit(ctx context.Context, lease run.Lease, c *run.Change) (stop bool, err error) {
@@ -81,14 +93,16 @@ func (s *Store) Commit(ctx context.Context, lease run.Lease, c *run.Change) (sto
 		checkpoint = string(event.Marshal(c.Checkpoint))
 	}
 	messages := encodeMessages(c.Messages)
+	query := renewLease + `FALSE`
+	if c.Settle != nil && c.Settle.Status.Final() && c.Approval == nil {
+		query = renewLease + standsAlone
+	}
 	err = s.send(ctx, &write{locks: locksOfChange(lease.RunID, c), patience: commitPatience, apply: func(t *tx) error {
-		var conversationID string
-		err := t.row(`
-			UPDATE runs SET lease_until = $3, checkpoint = COALESCE($4, checkpoint),
-				started_at = CASE WHEN started_at = 0 AND $5 > 0 THEN $6 ELSE started_at END
-			WHERE id = $1 AND epoch = $2 AND +status = 'running'
-			RETURNING stop, conversation_id`,
-			lease.RunID, lease.Epoch, t.leaseEnd(), checkpoint, len(messages), micros(t.now)).Scan(&stop, &conversationID)
+		var (
+			conversationID string
+			alone          bool
+		)
+		err := t.row(query, lease.RunID, lease.Epoch, t.leaseEnd(), checkpoint, len(messages), micros(t.now)).Scan(&stop, &conversationID, &alone)
 		if errors.Is(err, run.ErrNotFound) {
 			return run.ErrLeaseLost
 		}
@@ -103,7 +117,7 @@ func (s *Store) Commit(ctx context.Context, lease run.Lease, c *run.Change) (sto
 				return err
 			}
 		}
-		return t.applyChange(lease.RunID, c, stop)
+		return t.applyChange(lease.RunID, c, stop, alone)
 	}})
 	if err == nil && c.Settle != nil && c.Settle.Status == run.Failed {
 		s.pardon(lease.RunID)
@@ -123,7 +137,7 @@ func locksOfChange(runID string, c *run.Change) []lock {
 	return locks
 }
 
-func (t *tx) applyChange(runID string, c *run.Change, stop bool) error {
+func (t *tx) applyChange(runID string, c *run.Change, stop, alone bool) error {
 	if c.Assembly != nil {
 		if err := t.exec(`UPDATE run_texts SET assembly = $2 WHERE run_id = $1`, runID, string(event.Marshal(c.Assembly))); err != nil {
 			return err
@@ -138,7 +152,9 @@ func (t *tx) applyChange(runID string, c *run.Change, stop bool) error {
 	if err := t.writeState(c.Write); err != nil {
 		return err
 	}
-	if c.Settle != nil && c.Settle.Status.Final() {
+	if alone {
+		t.unheard = runID
+	} else if c.Settle != nil && c.Settle.Status.Final() {
 		// This comes first, so that the run's last event is last.
 		if err := t.cancelApprovals(runID); err != nil {
 			return err
@@ -153,10 +169,10 @@ func (t *tx) applyChange(runID string, c *run.Change, stop bool) error {
 	if c.Settle == nil {
 		return t.writeKept(runID, c.Kept)
 	}
-	return t.settle(runID, *c.Settle, stop)
+	return t.settle(runID, *c.Settle, stop, alone)
 }
 
-func (t *tx) settle(runID string, s run.Settlement, stop bool) error {
+func (t *tx) settle(runID string, s run.Settlement, stop, alone bool) error {
 	if s.Status.Final() {
 		if err := t.exec(`UPDATE runs SET status = $2, lease_until = 0, finished_at = $3 WHERE id = $1`, runID, s.Status, micros(t.now)); err != nil {
 			return err
@@ -164,7 +180,9 @@ func (t *tx) settle(runID string, s run.Settlement, stop bool) error {
 		if err := t.exec(`UPDATE run_texts SET output = $2, error = $3 WHERE run_id = $1`, runID, s.Output, s.Error); err != nil {
 			return err
 		}
-		t.touch(touchedEnd, runID)
+		if t.touch(touchedEnd, runID); alone {
+			return nil
+		}
 		return t.wake(runID)
 	}
 	if err := t.exec(`UPDATE runs SET status = $2, lease_until = 0 WHERE id = $1`, runID, s.Status); err != nil {

@@ -168,8 +168,9 @@ func backoff(tries int) time.Duration {
 	return min(time.Millisecond<<min(2*tries, 10), 250*time.Millisecond)
 }
 
+// unavailable does not wrap its cause, which could pass for a timeout of the caller's own.
 func (p *postgres) unavailable(cause error) error {
-	return fmt.Errorf("cannot use the journal in %s: %w (%w); nothing stored is lost", p.place, run.ErrUnavailable, cause)
+	return fmt.Errorf("cannot use the journal in %s: %w (%s); nothing stored is lost", p.place, run.ErrUnavailable, cause.Error())
 }
 
 // explain gives PostgreSQL's own failures their place and their remedy.

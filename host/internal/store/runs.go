@@ -13,10 +13,12 @@ import (
 	"foundry/host/internal/schedule"
 )
 
-const selectRun = `
-	SELECT r.id, r.conversation_id, r.instance_id, r.agent, r.owner, r.status, r.one_shot, r.steered_from, r.parent_id, r.root_id,
-	       r.lease_until, r.checkpoint, r.created_at, r.started_at, r.finished_at, t.message, t.output, t.error
-	FROM runs r JOIN run_texts t ON t.run_id = r.id`
+const (
+	runColumns = `r.id, r.conversation_id, r.instance_id, r.agent, r.owner, r.status, r.one_shot, r.steered_from, r.parent_id, r.root_id,
+		r.lease_until, r.checkpoint, r.created_at, r.started_at, r.finished_at, t.message, t.output, t.error`
+	fromRuns  = ` FROM runs r JOIN run_texts t ON t.run_id = r.id`
+	selectRun = `SELECT ` + runColumns + fromRuns
+)
 
 func (s *statements) scanRun(row scanner) (run.Run, error) {
 	var (

@@ -56,6 +56,14 @@ func (r row) Scan(dest ...any) error {
 
 type scanner interface{ Scan(dest ...any) error }
 
+// wider is a row with more columns than its scan function knows of.
+type wider struct {
+	scanner
+	more []any
+}
+
+func (w wider) Scan(dest ...any) error { return w.scanner.Scan(append(dest, w.more...)...) }
+
 var (
 	// errEnough is returned by a scan function to end a listing early, without its row.
 	errEnough = errors.New("enough rows")

@@ -26,6 +26,8 @@ type tx struct {
 	// announce is set once an event is written.
 	announce bool
 	messages []message
+	// unheard is a run that is known to have no recipients.
+	unheard string
 }
 
 func (s *Store) newTx(on *statements) *tx {
