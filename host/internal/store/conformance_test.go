@@ -235,7 +235,7 @@ func TestSchedulesInstancesAndTokensAreKept(t *testing.T) {
 		ctx, later := t.Context(), time.Now().Add(time.Hour)
 		a, b := timetable("a"), timetable("B")
 		a.Source, b.Source = schedule.FromConfig, schedule.FromConfig
-		must(t, s.FollowConfig(ctx, []schedule.Schedule{a, b}, []string{"a", "B"}))
+		must(t, s.FollowConfig(ctx, []schedule.Schedule{a, b}))
 		got(s.AddSchedule(ctx, timetable("c"), Quota{}))
 		expectIDs(t, "ID", got(s.Schedules(ctx, ScheduleQuery{Live: true, Limit: 9})), "B", "a", "c")
 		must(t, s.DeferSchedule(ctx, schedule.Step{ID: "a"}, "why", later))
@@ -244,7 +244,7 @@ func TestSchedulesInstancesAndTokensAreKept(t *testing.T) {
 		got(s.ChangeSchedule(ctx, "c", func(sc *schedule.Schedule) { sc.Paused = true }))
 		expectIDs(t, "ID", got(s.DueSchedules(ctx, later, 9)), "a", "B")
 		expect(t, "skipped", got(s.Schedule(ctx, "B")).Skipped, 2)
-		must(t, errors.Join(s.FollowConfig(ctx, nil, []string{"B"}), s.DeleteSchedule(ctx, "B")))
+		must(t, errors.Join(s.DeleteSchedule(ctx, "a"), s.DeleteSchedule(ctx, "B")))
 		expectIDs(t, "Paused", got(s.Schedules(ctx, ScheduleQuery{Limit: 9})), "true")
 
 		for id, owner := range map[string]string{"agent": "", "ann's": "ann", "bob's": "bob"} {

@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/json"
 	"regexp"
+	"strings"
 
 	"foundry/host/internal/event"
 )
@@ -29,8 +30,18 @@ var sqliteDialect = &dialect{
 var postgresDialect = &dialect{
 	name: "postgres",
 	head: `SELECT head FROM event_counter WHERE one`,
-	size: `SELECT SUM(pg_total_relation_size(oid))::bigint FROM pg_class
-		WHERE relkind = 'r' AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'runs'::regclass)`,
+	size: `SELECT (` + strings.Join([]string{
+		weigh("records", "body"), weigh("events", "data"), weigh("messages", "body"), weigh("state", "value"), weigh("approvals", "input"),
+		weigh("run_texts", "context", "instance_context", "output", "message", "assembly", "setup"),
+	}, ` + `) + `)::bigint`,
+}
+
+// weigh estimates the bytes of a table from the rows in 500 of its pages, since PostgreSQL's files do not
+// shrink as rows go. A row counts as its large columns, uncompressed, and 256 bytes for the rest and its indexes.
+func weigh(table string, columns ...string) string {
+	percent := `LEAST(100, 100.0 * 500 * 8192 / GREATEST(pg_relation_size('` + table + `'), 1))`
+	return `(SELECT COALESCE(SUM(256 + octet_length(` + strings.Join(columns, `) + octet_length(`) + `)), 0) * 100 / ` + percent +
+		` FROM ` + table + ` TABLESAMPLE SYSTEM (` + percent + `) REPEATABLE (0))`
 }
 
 var spellings = []struct {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"foundry/host/internal/run"
@@ -16,7 +15,7 @@ type Health struct {
 	Database string `json:"database"`
 	// Error is set while commits fail.
 	Error string `json:"error,omitempty"`
-	// Bytes is the space in use. On SQLite that is without what deletions have freed for reuse.
+	// Bytes is the space in use, without that which deletions have freed for reuse. On PostgreSQL it is an estimate.
 	Bytes        int64 `json:"bytes"`
 	LastSequence int64 `json:"lastSequence"`
 	Queued       int   `json:"queued"`
@@ -60,29 +59,8 @@ func (s *Store) exceeds(maxBytes int64) (bool, error) {
 		return false, nil
 	}
 	used, err := s.usedBytes()
-	if err != nil || used <= maxBytes || s.postgres == nil {
-		return used > maxBytes, err
-	}
-	// PostgreSQL's files do not shrink as rows go, so the rows themselves are weighed: in a large table, those of 1,000 pages.
-	used = 0
-	for table, columns := range map[string][]string{
-		"records": {"body"}, "events": {"data"}, "messages": {"body"}, "state": {"value"}, "approvals": {"input"},
-		"run_texts": {"context", "instance_context", "output", "message", "assembly", "setup"},
-	} {
-		percent := `LEAST(100, 100.0 * 1000 * 8192 / GREATEST(pg_relation_size('` + table + `'), 1))`
-		bytes, err := scanValue[int64](s.read.row(`
-			SELECT (COALESCE(SUM($1 + pg_column_size(`+strings.Join(columns, `) + pg_column_size(`)+`)), 0) * 100 / `+percent+`)::bigint
-			FROM `+table+` TABLESAMPLE SYSTEM (`+percent+`) REPEATABLE (0)`, rowOverhead))
-		if err != nil {
-			return false, err
-		}
-		used += bytes
-	}
-	return used > maxBytes, nil
+	return used > maxBytes, err
 }
-
-// rowOverhead stands for a row's header, its small columns and its entries in indexes.
-const rowOverhead = 256
 
 // selectIdle finds the conversation that has been idle longest, if that is since before $1.
 const selectIdle = `
