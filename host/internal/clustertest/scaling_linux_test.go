@@ -1,14 +1,20 @@
 package clustertest
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"foundry/host/internal/rig"
 	"foundry/host/internal/testenv"
@@ -75,7 +81,11 @@ func measure(b *testing.B, p *rig.Project, count, slots int) (runsPerSecond floa
 	}
 	began, done := time.Now(), finished.Load()
 	for b.Loop() {
-		time.Sleep(window)
+		if p.Database == "" {
+			time.Sleep(window)
+		} else {
+			b.Log("the sessions that were busy, on average:", sampleSessions(p, window))
+		}
 	}
 	runs, took := float64(finished.Load()-done), time.Since(began)
 	groups["postgres"] = backends()
@@ -131,6 +141,32 @@ func keepBusy(b *testing.B, nodes []*rig.Server, unfinished int) *atomic.Int64 {
 		})
 	}
 	return &finished
+}
+
+// sampleSessions watches for a time what the nodes' sessions do, or what they wait for.
+func sampleSessions(p *rig.Project, while time.Duration) string {
+	conn := connect(p)
+	defer conn.Close(context.Background())
+	counts, samples := map[string]float64{}, 0.0
+	for end := time.Now().Add(while); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+		rows, _ := conn.Query(context.Background(), `
+			SELECT CASE WHEN wait_event_type = 'Lock' AND query LIKE '%event_counter%' THEN 'the counter of events'
+				ELSE COALESCE(wait_event_type || ':' || wait_event, 'CPU') END
+			FROM pg_stat_activity WHERE application_name = 'foundry' AND state <> 'idle'`) // CollectRows reports it
+		states, err := pgx.CollectRows(rows, pgx.RowTo[string])
+		if err != nil {
+			p.T.Fatal(err)
+		}
+		for _, state := range states {
+			counts[state]++
+		}
+		samples++
+	}
+	var parts []string
+	for _, state := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Compare(counts[b], counts[a]) }) {
+		parts = append(parts, fmt.Sprintf("%.2f %s", counts[state]/samples, state))
+	}
+	return strings.Join(parts, ", ")
 }
 
 // cpuTime is what a process has used, and 0 if it is gone.
