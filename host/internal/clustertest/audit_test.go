@@ -185,7 +185,7 @@ func (e *evidence) longestWait(i int) (longest time.Duration) {
 	for _, events := range e.byRun() {
 		for j := 1; j < len(events); j++ {
 			from, to := events[j-1].Timestamp, events[j].Timestamp
-			if i+1 < len(e.faults) && to.After(e.faults[i+1].at) {
+			if i+1 < len(e.faults) && to.After(e.faults[i+1].began) {
 				break
 			}
 			longest = max(longest, min(to.Sub(from), to.Sub(e.faults[i].at)))

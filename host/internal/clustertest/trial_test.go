@@ -85,10 +85,11 @@ type trap struct {
 	release chan struct{}
 }
 
-// fault is when a node was lost, or the database was back.
+// fault is the loss of a node, or the database's time away.
 type fault struct {
 	name string
-	at   time.Time
+	// at is when runs could go on again. For the loss of a node it is when that began.
+	began, at time.Time
 	// orphaned is the id of a call that the lost node was in.
 	orphaned string
 }
@@ -167,7 +168,7 @@ func (tr *trial) awaitWork(place int) {
 // kill leaves a node's runs to the two others, and only then replaces it.
 func (tr *trial) kill(place int) {
 	callID, release := tr.catch(place)
-	tr.faults = append(tr.faults, fault{"kill", time.Now(), callID})
+	tr.faults = append(tr.faults, fault{"kill", time.Now(), time.Now(), callID})
 	tr.nodes[place].Load().Kill()
 	release()
 	tr.awaitProgress()
@@ -188,7 +189,7 @@ func (tr *trial) pause(place int) {
 			break
 		}
 	}
-	tr.faults = append(tr.faults, fault{"pause", time.Now(), callID})
+	tr.faults = append(tr.faults, fault{"pause", time.Now(), time.Now(), callID})
 	node.Pause()
 	node.Must(conn.Close(context.Background()))
 	release()
@@ -207,12 +208,13 @@ func (tr *trial) pause(place int) {
 // crashDatabase keeps PostgreSQL away until every node has noticed, and then for a while more.
 func (tr *trial) crashDatabase(while time.Duration) {
 	_, release := tr.catch(0)
+	began := time.Now()
 	tr.postgres.Stop(tr.T)
 	release()
 	tr.awaitHealth(http.StatusServiceUnavailable)
 	time.Sleep(while)
 	tr.postgres.Start(tr.T)
-	tr.faults = append(tr.faults, fault{name: "restart", at: time.Now()})
+	tr.faults = append(tr.faults, fault{name: "restart", began: began, at: time.Now()})
 	tr.awaitHealth(http.StatusOK)
 	tr.awaitProgress()
 	for place := range tr.nodes {

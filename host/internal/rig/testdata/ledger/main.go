@@ -50,6 +50,14 @@ func tally(ctx context.Context, _ input) (map[string]json.RawMessage, error) {
 	return counts, nil
 }
 
+// recall reads state only once the test's server has answered.
+func recall(ctx context.Context, in input) (map[string]json.RawMessage, error) {
+	if _, err := contact(ctx, "GET", "recall", in.Key); err != nil {
+		return nil, err
+	}
+	return tally(ctx, in)
+}
+
 func init() {
 	tools := []sdk.Tool{
 		sdk.NewTool("pay", "Has effects.", book("pay")),
@@ -57,6 +65,7 @@ func init() {
 		sdk.NewTool("look", "Has no effect.", request("GET", "look"), sdk.ReadOnly()),
 		sdk.NewTool("put", "Can be repeated.", request("PUT", "put"), sdk.Idempotent()),
 		sdk.NewTool("tally", "Lists the counts in state.", tally, sdk.ReadOnly()),
+		sdk.NewTool("recall", "Asks, and then lists the counts.", recall, sdk.ReadOnly()),
 		sdk.NewTool("edition", "Names the build.", func(context.Context, input) (string, error) { return edition, nil }, sdk.ReadOnly()),
 	}
 	audit := sdk.Subscriber{Name: "audit", Handle: func(ctx context.Context, e sdk.Event) error {
