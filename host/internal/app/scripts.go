@@ -231,11 +231,3 @@ func (a *App) Login(ctx context.Context, url string) (blocked string, err error)
 	}
 	return a.Workflows.Login(ctx, g, url)
 }
-
-// sweepWorkspaces removes the browsers, sandboxes and files of conversations that have been deleted.
-func (a *App) sweepWorkspaces(ctx context.Context) error {
-	return a.Workflows.Sweep(ctx, func(id string) error {
-		_, err := a.Store.Conversation(ctx, id)
-		return err
-	})
-}
