@@ -17,6 +17,7 @@ import (
 	"unicode/utf8"
 
 	"foundry/host/internal/access"
+	"foundry/host/internal/run"
 )
 
 // noteAddress keeps plugins from an address at which an embedding program serves this handler.
@@ -85,7 +86,7 @@ func (s *Server) authenticate(r *http.Request, rt route) (access.Caller, error) 
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	err := error(fail(http.StatusUnauthorized, "send a token as Authorization: Bearer TOKEN; the server prints its first when it starts"))
 	if secret = strings.TrimSpace(secret); strings.EqualFold(scheme, "Bearer") && secret != "" {
-		if subtle.ConstantTimeCompare([]byte(secret), []byte(s.opts.RootToken)) == 1 {
+		if s.isRoot(secret) {
 			return access.Caller{Name: access.RootName, Roles: []access.Role{access.Admin}}, nil
 		}
 		var caller access.Caller
@@ -105,6 +106,13 @@ func (s *Server) authenticate(r *http.Request, rt route) (access.Caller, error) 
 	default:
 		return access.Caller{}, err
 	}
+}
+
+func (s *Server) isRoot(secret string) bool {
+	if s.opts.RootHash != "" {
+		return run.Hash([]byte(secret)) == s.opts.RootHash
+	}
+	return subtle.ConstantTimeCompare([]byte(secret), []byte(s.opts.RootToken)) == 1
 }
 
 // Limits on the shape of a body, and on the time that it may take to arrive.

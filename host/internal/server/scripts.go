@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"path"
 	"time"
 
 	"foundry/host/internal/access"
 	"foundry/host/internal/event"
 	"foundry/host/internal/run"
+	"foundry/host/internal/store"
 	"foundry/host/internal/workflow"
 )
 
@@ -46,7 +48,7 @@ func (s *Server) scriptRoutes() {
 			data, err := s.Store.RunRecord(ctx, in.ID, run.RecordImage, in.Record)
 			return Image{MIMEType: http.DetectContentType(data), Data: data}, found("image", c, c.Owner, err)
 		})
-	handle(s, route{pattern: "GET /api/approvals/{id}/view", id: "getFrame", summary: "Get the next frame of a hand-off's page", role: access.Approve},
+	handle(s, route{pattern: "GET /api/approvals/{id}/view", id: "getFrame", summary: "Get the next frame of a hand-off's page", role: access.Approve, elsewhere: s.viewNode},
 		func(ctx context.Context, c access.Caller, in *frameInput) (workflow.Frame, error) {
 			view, err := s.liveView(ctx, c, in.ID)
 			if err != nil {
@@ -60,7 +62,7 @@ func (s *Server) scriptRoutes() {
 			}
 			return frame, nil
 		})
-	handleEmpty(s, route{pattern: "POST /api/approvals/{id}/view", id: "sendInput", summary: "Send a hand-off's page a click, a key or text, which is not journalled", role: access.Approve},
+	handleEmpty(s, route{pattern: "POST /api/approvals/{id}/view", id: "sendInput", summary: "Send a hand-off's page a click, a key or text, which is not journalled", role: access.Approve, elsewhere: s.viewNode},
 		func(ctx context.Context, c access.Caller, in *viewInput) error {
 			view, err := s.liveView(ctx, c, in.ID)
 			if err != nil {
@@ -76,6 +78,19 @@ func (s *Server) scriptRoutes() {
 		})
 }
 
+// viewNode finds the other node that has a hand-off's page. What is wrong with the request is left to the route.
+func (s *Server) viewNode(r *http.Request) (_ store.Node, ok bool, _ error) {
+	if s.Node == "" {
+		return store.Node{}, false, nil
+	}
+	id := path.Base(path.Dir(r.URL.Path))
+	approval, err := s.approval(r.Context(), callerOf(r.Context()), id)
+	if err != nil || approval.Kind != run.ApproveHandOff || approval.Status != run.ApprovalPending || s.Workflows.View(approval.CallID) != nil {
+		return store.Node{}, false, nil //nolint:nilerr // the route meets it again
+	}
+	return s.BrowserNode(r.Context(), approval.ConversationID)
+}
+
 func (s *Server) liveView(ctx context.Context, c access.Caller, approvalID string) (*workflow.View, error) {
 	approval, err := s.approval(ctx, c, approvalID)
 	switch {
@@ -88,6 +103,9 @@ func (s *Server) liveView(ctx context.Context, c access.Caller, approvalID strin
 	}
 	if view := s.Workflows.View(approval.CallID); view != nil {
 		return view, nil
+	}
+	if s.Node != "" {
+		return nil, fail(http.StatusConflict, "the browser is on no node that is up: its node has been lost, or it is that of a command, and has a window there")
 	}
 	return nil, fail(http.StatusConflict, "the browser belongs to another Foundry process; use that one's inspector or window")
 }
