@@ -101,7 +101,7 @@ func (c *cli) serve(ctx context.Context, addr string, dev bool, node nodeFlags, 
 		RootToken: project.Getenv("FOUNDRY_TOKEN"), Remote: !bind.IP.IsLoopback(),
 		Version: app.Version(), Log: log.Logger,
 	}
-	if err := c.announce(service, listener.Addr(), &opts, dev); err != nil {
+	if err := c.announce(ctx, service, listener.Addr(), &opts, dev); err != nil {
 		return err
 	}
 	if dev {
@@ -157,7 +157,7 @@ func (c *cli) openService(ctx context.Context, project *app.Project, dev bool) (
 }
 
 // announce settles the admin's token, and prints the link. A log gets the token only once.
-func (c *cli) announce(service *app.Service, addr net.Addr, opts *server.Options, dev bool) error {
+func (c *cli) announce(ctx context.Context, service *app.Service, addr net.Addr, opts *server.Options, dev bool) error {
 	settings := service.Config.Server
 	link := cmp.Or(strings.TrimSuffix(settings.PublicURL, "/"), "http://"+addr.String())
 	if public, err := url.Parse(link); err != nil || !strings.HasSuffix(public.Path, settings.BasePath) {
@@ -165,12 +165,18 @@ func (c *cli) announce(service *app.Service, addr net.Addr, opts *server.Options
 	}
 	link += "/"
 	if opts.RootToken == "" && !settings.NoAuth {
-		token, made, err := access.RootToken(service.DataDir)
+		var made bool
+		var err error
+		if service.Node == "" {
+			opts.RootToken, made, err = access.RootToken(service.DataDir)
+		} else {
+			opts.RootHash, opts.RootToken, made, err = access.Tokens{Store: service.Store}.SharedRoot(ctx, service.DataDir)
+		}
 		if err != nil {
 			return err
 		}
-		if opts.RootToken = token; made || dev || terminal.Is(c.stdout.file) {
-			link += "#token=" + url.QueryEscape(token)
+		if opts.RootToken != "" && (made || dev || terminal.Is(c.stdout.file)) {
+			link += "#token=" + url.QueryEscape(opts.RootToken)
 		}
 	}
 	switch {

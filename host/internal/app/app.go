@@ -31,8 +31,9 @@ type App struct {
 	// Node is the id of a server on PostgreSQL, and else empty.
 	Node string
 
-	// queue is nil on SQLite.
+	// queue and peers are nil on SQLite.
 	queue *cluster.Queue
+	peers *peers
 	// scrubber knows every secret and key of the process, and is nil when there is none.
 	scrubber *grant.Scrubber
 	// awaitsMCP lets agents go without a server that is down, until it answers.
@@ -79,6 +80,7 @@ func Open(ctx context.Context, p *Project) (*App, error) {
 		if a.queue, err = cluster.Open(ctx, journal); err != nil {
 			return nil, errors.Join(err, journal.Close())
 		}
+		a.peers = a.newPeers()
 		a.release = append(a.release, journal.Listen(store.TopicStop, func(id string) { a.Engine.Interrupt(id) }))
 	}
 	return a, nil

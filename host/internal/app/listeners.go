@@ -50,6 +50,9 @@ func (a *App) Announce(addr netip.AddrPort) error {
 }
 
 func (a *App) isOwnAddress(target netip.AddrPort) bool {
+	if a.peers != nil && a.peers.has(target) {
+		return true
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return slices.ContainsFunc(a.listeners, func(own netip.AddrPort) bool {

@@ -77,7 +77,8 @@ func (s *Service) join(ctx context.Context) error {
 		defer cancel()
 		_ = s.Store.Leave(ctx, s.Node) // else its last beat lapses
 	})
-	return s.Store.Beat(ctx, store.Node{ID: s.Node, Offers: s.offers})
+	// It counts as working at once, or the runs whose files it has would go elsewhere once it looks ready.
+	return s.Store.Beat(ctx, store.Node{ID: s.Node, Works: !s.apiOnly(), Offers: s.offers})
 }
 
 func offersOf[T any](prefix string, table map[string]T) (offers []string) {
@@ -110,8 +111,6 @@ func (s *Service) dispatcher(concurrency int, log *slog.Logger) *cluster.Node {
 	}
 	return n
 }
-
-func (s *Service) homeOf(context.Context, string) (string, error) { return "", nil }
 
 // needsOf lists the tables that a run reads, if its config has them.
 func needsOf(c store.Candidate) []string {

@@ -71,6 +71,9 @@ func OpenService(ctx context.Context, p *Project) (_ *Service, err error) {
 		err = s.join(ctx)
 	}
 	if err == nil {
+		err = s.enrol(ctx)
+	}
+	if err == nil {
 		err = s.followConfig(ctx)
 	}
 	if err == nil {
@@ -137,6 +140,7 @@ func (s *Service) Work(ctx context.Context, log *slog.Logger) {
 		upkeep.Go(func() { s.prune(ctx, log) })
 		upkeep.Go(func() { s.callOwedHooks(ctx, log) })
 	}
+	upkeep.Go(func() { s.tendHoldings(ctx, log) })
 	if s.workerOnly() {
 		upkeep.Go(func() { s.followBuilds(ctx, log) })
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"foundry/host/internal/access"
+	"foundry/host/internal/store"
 )
 
 // Limits on a request's body.
@@ -34,7 +35,9 @@ type route struct {
 	large  bool
 	// ownBody leaves the body, which need not be JSON, for the handler to read and bound.
 	ownBody bool
-	status  int
+	// elsewhere, if set, may name another node as the one that can answer.
+	elsewhere func(*http.Request) (to store.Node, ok bool, err error)
+	status    int
 }
 
 func (rt route) maxBody() int64 {

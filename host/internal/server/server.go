@@ -22,6 +22,8 @@ import (
 type Options struct {
 	// RootToken is an admin's. Empty means that there is none.
 	RootToken string
+	// RootHash takes its place where only the hash of the token is known.
+	RootHash string
 	// Authorize, if set, is asked about every request that bears no token of Foundry's.
 	Authorize func(*http.Request) (access.Caller, error)
 	// Remote says that the server is bound beyond loopback, and so may be addressed by any IP.
@@ -152,6 +154,13 @@ func (s *Server) serve(w *exchange, r *http.Request) error {
 	if !rt.ownBody {
 		if err := checkBody(w, r, rt.maxBody()); err != nil {
 			return err
+		}
+	}
+	if rt.elsewhere != nil && r.Header.Get(forwardedHeader) == "" {
+		if to, ok, err := rt.elsewhere(r); err != nil {
+			return err
+		} else if ok {
+			return s.forward(w, r, to)
 		}
 	}
 	s.mux.ServeHTTP(w, r)

@@ -16,7 +16,7 @@ type Node struct {
 	ID string
 	// Address is the URL at which other nodes reach it. It is empty until the node listens.
 	Address string
-	// Works is false for a node that serves only the API, or is starting or draining.
+	// Works is false for a node that serves only the API, or is draining.
 	Works bool
 	// Offers names what its config and plugins have.
 	Offers []string
