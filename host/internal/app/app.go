@@ -141,6 +141,7 @@ func (a *App) Compose(c Choice) (*run.Agent, error) {
 		b.Plugins = append(b.Plugins, a.bound[pl])
 	}
 	b.Home, b.Origin = a.bound[c.Home], c
+	_, b.Configured = a.table(c)
 	if b.Plugins, err = a.withSources(c, b.Plugins); err != nil {
 		return nil, err
 	}
@@ -180,6 +181,9 @@ func (a *App) Agent(ctx context.Context, r run.Run, setup run.Setup) (*run.Agent
 		if c.Plugins = append(c.Plugins, pl); b.Home {
 			c.Home = pl
 		}
+	}
+	if _, fits := a.table(c); !fits {
+		c.Older = setup.Configured
 	}
 	if a.Node != "" {
 		a.subscribeStrangers(c.Plugins)

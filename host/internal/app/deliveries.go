@@ -76,7 +76,7 @@ func (s *Service) deliver(ctx context.Context, p store.Parcel, log *slog.Logger)
 		return s.Store.SettleParcel(lasting, p, nil)
 	case ctx.Err() != nil && outcome.Status == 0:
 		// The server is stopping, which is no fault of the receiver's.
-		p.NextAt = time.Now()
+		p.NextAt = s.Store.Now()
 		return s.Store.SettleParcel(lasting, p, nil)
 	}
 	attempt := store.Attempt{At: start.UTC(), Status: outcome.Status, DurationMS: event.Millis(time.Since(start))}
@@ -85,7 +85,7 @@ func (s *Service) deliver(ctx context.Context, p store.Parcel, log *slog.Logger)
 		attempt.Error = fmt.Sprintf("%.2000s", s.scrubber.String(outcome.Err.Error()))
 		pauses, _ := s.Config.Deliveries[p.Name].Pauses() // the config has checked them
 		if pause, again := outcome.Pause(pauses, p.Tries); again {
-			p.Status, p.NextAt = store.DeliveryPending, time.Now().Add(pause).UTC()
+			p.Status, p.NextAt = store.DeliveryPending, s.Store.Now().Add(pause).UTC()
 		} else {
 			p.Status = store.DeliveryFailed
 			log.Error("a delivery has been given up; retry it in the inspector or through the API", "delivery", p.ID, "to", p.Name, "error", attempt.Error)
@@ -113,6 +113,10 @@ func (s *Service) attempt(ctx context.Context, p *store.Parcel, log *slog.Logger
 	sender, err := s.sender(p.Name)
 	if err == nil && p.Body == nil {
 		skipped, err = s.pack(ctx, p, log)
+	}
+	// A process that was paused since the claim may have lost the parcel to another.
+	if err == nil && !skipped && p.NextAt.Sub(s.Store.Now()) < s.Store.LeaseTime()/2 {
+		err = s.Store.HoldParcel(ctx, *p)
 	}
 	if err != nil || skipped {
 		return webhook.Outcome{Err: err}, skipped

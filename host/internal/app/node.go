@@ -69,6 +69,9 @@ func (s *Service) join(ctx context.Context) error {
 		offersOf(offerAgent, s.Config.Agents), offersOf(offerPlugin, s.Config.Plugins), offersOf(offerModel, s.Config.Models),
 		offersOf(offerSchedule, s.Config.Schedules), offersOf(offerDelivery, s.Config.Deliveries),
 	)
+	if s.system.Native != nil {
+		s.offers = append(s.offers, offerPlugin+NativeID)
+	}
 	for _, c := range s.Definitions() {
 		s.offers = append(s.offers, offerServed+c.Name)
 	}
@@ -116,7 +119,7 @@ func (s *Service) dispatcher(concurrency int, log *slog.Logger) *cluster.Node {
 func needsOf(c store.Candidate) []string {
 	needs := []string{offerAgent + c.Agent}
 	for _, b := range c.Setup.Builds {
-		if b.Hash != "" {
+		if b.Hash != "" || b.Plugin == NativeID {
 			needs = append(needs, offerPlugin+b.Plugin)
 		}
 	}

@@ -107,7 +107,8 @@ func (s *Service) muster(ctx context.Context) (err error) {
 		}
 		r.plugins = withPlugins(r.plugins, c.Plugins)
 	}
-	if err := s.CheckSettings(r.plugins); err != nil {
+	// The settings of a worker with no plugin of its own are for those that runs bring.
+	if err := s.CheckSettings(r.plugins); err != nil && (!s.workerOnly() || len(r.plugins) > 0) {
 		return err
 	}
 	alone := make([]*run.Agent, len(r.plugins))
@@ -138,6 +139,9 @@ func (s *Service) Work(ctx context.Context, log *slog.Logger) {
 	upkeep.Go(func() { s.warnOfIdle(ctx, log) })
 	if !s.apiOnly() {
 		upkeep.Go(func() { s.prune(ctx, log) })
+	}
+	// This only queues runs, for which it needs their agents.
+	if len(s.Definitions()) > 0 {
 		upkeep.Go(func() { s.callOwedHooks(ctx, log) })
 	}
 	upkeep.Go(func() { s.tendHoldings(ctx, log) })

@@ -4,6 +4,7 @@ package clustertest
 
 import (
 	"bytes"
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -12,7 +13,9 @@ import (
 	"syscall"
 	"testing"
 
+	"foundry/host/internal/model/modeltest"
 	"foundry/host/internal/rig"
+	"foundry/host/internal/store"
 	"foundry/host/internal/testenv"
 )
 
@@ -70,6 +73,15 @@ func TestAWorkerWithNoModulesDoesAllThatTheAPIAccepts(t *testing.T) {
 	id = api.Say("c", "pay:stopped pay:never")
 	p.AwaitContact("stopped")
 	api.Must(api.Try("/api/runs/"+id+"/cancel", "", struct{}{}, nil))
+	api.ExpectRun(id, "cancelled")
+
+	// With no mark in the store, no heartbeat can find this one: only the notification stops it.
+	p.Hold("told")
+	id = api.Say("c", "look:told")
+	p.AwaitContact("told")
+	journal, err := store.OpenPostgres(t.Context(), p.Database)
+	api.Must(err)
+	api.Must(errors.Join(journal.Broadcast(t.Context(), store.TopicStop, id), journal.Close()))
 	api.ExpectRun(id, "cancelled")
 
 	// A new build, while a run of the old one waits.
@@ -137,4 +149,36 @@ func TestARoleNeedsPostgreSQL(t *testing.T) {
 	} {
 		rig.ExpectText(t, p.Launch(strings.Fields(flags)...).ExpectExit(2).Stderr.String(), want)
 	}
+}
+
+func TestARunKeepsItsAgentsTableWhenThatGainsAPlugin(t *testing.T) {
+	t.Parallel()
+	p := rig.NewPlain(t, func(req modeltest.Request) modeltest.Turn { return modeltest.Turn{Text: req.Messages[0].Text} }, "prompt = 'Be brief.'")
+	p.Database = testenv.Postgres(t)
+	api := p.Node("--role", "api")
+	r, err := api.TrySay("default", "c", "Who are you?", "")
+	api.Must(err)
+
+	next := elsewhere(p)
+	config, err := os.ReadFile(filepath.Join(next.Dir, "foundry.toml"))
+	api.Must(err)
+	testenv.WriteFile(t, next.Dir, "ledger.wasm", rig.Ledger(t))
+	testenv.WriteFile(t, next.Dir, "foundry.toml", string(config)+
+		"\nplugins = ['ledger']\n[plugins.ledger]\nsource = 'ledger.wasm'\nload_timeout = '5m'\nconfig = { world = 'unused' }")
+	next.Node("--role", "worker")
+	rig.ExpectText(t, api.ExpectRun(r.ID, "completed").Output, "Be brief.")
+}
+
+func TestAWorkerWithNoConfigRunsAPluginThatIsGivenByPath(t *testing.T) {
+	t.Parallel()
+	p := rig.NewEmpty(t)
+	p.Database = testenv.Postgres(t)
+	testenv.WriteFile(t, p.Dir, "ledger.wasm", rig.Ledger(t))
+	flags := []string{"--model", "offline", "--set", "world=unused"}
+	api := p.Node(append(flags, "--role", "api", "ledger.wasm")...)
+	api.Must(os.Remove(filepath.Join(p.Dir, "ledger.wasm")))
+	bare := *p
+	bare.Dir = t.TempDir()
+	bare.Node(append(flags, "--role", "worker")...)
+	rig.ExpectText(t, api.ExpectRun(api.Say("c", "edition key=a"), "completed").Output, "ledger-edition-1")
 }

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -131,21 +132,35 @@ func (c *courier) run(ctx context.Context) {
 // deliverBatch delivers under the cursor's lease, and reports whether it got anywhere.
 func (c *courier) deliverBatch(ctx context.Context) bool {
 	store := c.engine.store
-	if held, err := store.HoldCursor(ctx, c.key, c.holder, 0); err != nil || !held {
-		return false
-	}
 	ctx, lost := context.WithCancel(ctx)
 	defer lost()
-	var delivered atomic.Int64
-	endHeartbeat := every(store.LeaseTime()/4, func() {
+	var (
+		delivered atomic.Int64
+		renewed   atomic.Pointer[time.Time]
+	)
+	renew := func() {
+		begun := time.Now()
 		if held, err := store.HoldCursor(ctx, c.key, c.holder, delivered.Load()); err != nil || !held {
 			lost()
+		} else {
+			renewed.Store(&begun)
 		}
-	})
+	}
+	if renew(); renewed.Load() == nil {
+		return false
+	}
+	// A process that was paused past the lease may have lost the cursor to another.
+	fence := func(context.Context) error {
+		for ctx.Err() == nil && time.Since(*renewed.Load()) > sureLease(store) {
+			renew()
+		}
+		return ctx.Err()
+	}
+	endHeartbeat := every(store.LeaseTime()/4, renew)
 	// Another process may have moved the cursor before this one held it.
 	deliveries, next, err := store.Undelivered(ctx, c.key, c.scanned.Load())
 	for _, d := range deliveries {
-		if err = c.deliver(ctx, d); err != nil {
+		if err = c.deliver(ctx, d, fence); err != nil {
 			break
 		}
 		delivered.Store(d.Event.Sequence)
@@ -158,10 +173,13 @@ func (c *courier) deliverBatch(ctx context.Context) bool {
 }
 
 // deliver hands one event over. An error means that it must be delivered again.
-func (c *courier) deliver(ctx context.Context, d Delivery) error {
+func (c *courier) deliver(ctx context.Context, d Delivery, fence func(context.Context) error) error {
 	s := c.latest.Load()
 	if !api.MatchEvent(s.spec.Events, d.Event.Type) {
 		return nil
+	}
+	if err := fence(ctx); err != nil {
+		return err
 	}
 	if c.plugin != s.plugin {
 		c.closeSession()
@@ -176,8 +194,11 @@ func (c *courier) deliver(ctx context.Context, d Delivery) error {
 	d.Run.CallID = fmt.Sprintf("%s.%s", d.Event.ID, s.spec.Name)
 	call := api.Call{Kind: api.KindEvent, Name: s.spec.Name, Input: event.Marshal(d.View.Apply(d.Event)), Run: d.Run}
 	for attempt := 0; ; attempt++ {
-		host := &callHost{plugin: s.plugin, callID: d.Run.CallID, unrecorded: true, states: c.engine.store, journal: j, run: d.Run}
+		host := &callHost{plugin: s.plugin, callID: d.Run.CallID, unrecorded: true, states: c.engine.store, journal: j, run: d.Run, fence: fence}
 		_, err := c.session.Call(ctx, call, host)
+		if errors.Is(err, ErrUnavailable) {
+			fail(err)
+		}
 		if err == nil || ctx.Err() != nil {
 			break
 		}

@@ -138,6 +138,7 @@ func (e *Engine) Submit(ctx context.Context, agent *Agent, req Request) (Run, er
 		}
 		s.Digest = Hash(event.Marshal(request))
 	}
+	s.Setup.Configured = agent.Configured
 	for _, p := range agent.Plugins {
 		s.Setup.Builds = append(s.Setup.Builds, Build{Plugin: p.ID, Hash: p.Module.Hash, Home: p == agent.Home})
 		if p.Module.Hash != "" {

@@ -139,10 +139,13 @@ func (w *worker) writeLocked(ctx context.Context, c *Change) error {
 	return nil
 }
 
+// sureLease is how long a lease can be counted on, from when its renewal was begun.
+func sureLease(s Store) time.Duration { return s.LeaseTime() * 9 / 10 }
+
 // fence returns nil only while the lease is sure to hold. A process that was paused may
 // have lost the run since its last write, and must find that out before an effect.
 func (w *worker) fence(ctx context.Context) error {
-	for time.Since(w.claimed)-time.Duration(w.renewed.Load()) > w.store.LeaseTime()*9/10 {
+	for time.Since(w.claimed)-time.Duration(w.renewed.Load()) > sureLease(w.store) {
 		if err := cmp.Or(w.write(context.WithoutCancel(ctx), &Change{}), context.Cause(ctx)); err != nil {
 			return err
 		}
