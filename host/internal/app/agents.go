@@ -28,6 +28,8 @@ type Choice struct {
 	Bare bool
 	// ScriptOf names the schedule whose script such a call runs.
 	ScriptOf string
+	// Older is set for a run that began with its agent's table, before that listed all the plugins that it does now.
+	Older bool
 }
 
 // Direct returns the plain agent around some plugins, for calls that no model makes.

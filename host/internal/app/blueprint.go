@@ -23,7 +23,7 @@ func (p *Project) table(c Choice) (config.Agent, bool) {
 	absent := func(key string) bool {
 		return !slices.ContainsFunc(c.Plugins, func(pl *Plugin) bool { return pl.ID == key })
 	}
-	if !ok || slices.ContainsFunc(table.Plugins, absent) || c.Home != nil && !slices.Contains(table.Plugins, c.Home.ID) {
+	if !ok || !c.Older && slices.ContainsFunc(table.Plugins, absent) || c.Home != nil && !slices.Contains(table.Plugins, c.Home.ID) {
 		return config.Agent{}, false
 	}
 	return table, true
@@ -156,7 +156,7 @@ func (p *Project) Reach(ctx context.Context, c Choice) (agents []Choice, plugins
 }
 
 func (c Choice) key() string {
-	key := fmt.Sprintf("%s %p %t %s", c.Name, c.Home, c.Bare, c.ScriptOf)
+	key := fmt.Sprintf("%s %p %t %s %t", c.Name, c.Home, c.Bare, c.ScriptOf, c.Older)
 	for _, pl := range c.Plugins {
 		key += fmt.Sprintf(" %p", pl)
 	}

@@ -78,7 +78,7 @@ func (x *exporter) export(r run.Run) (*Run, error) {
 	if err == nil {
 		x.history, err = x.journal.History(x.ctx, r.ConversationID)
 	}
-	x.out.Setup.Builds, x.out.Setup.Launch, x.err = nil, nil, err
+	x.out.Setup.Builds, x.out.Setup.Launch, x.out.Setup.Configured, x.err = nil, nil, false, err
 	for i := 0; i < len(records) && x.err == nil; i++ {
 		if x.here.record = i; x.start != nil || records[i].Kind == run.RecordStart {
 			x.read(records[i])

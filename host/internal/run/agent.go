@@ -24,6 +24,8 @@ type Blueprint struct {
 	Subagents []api.Agent
 	// MaxTurns, unless zero, takes the place of the engine's limit.
 	MaxTurns int
+	// Configured says that the config has a table for the agent.
+	Configured bool
 	// Origin is for the [Catalog] that made the agent, and means nothing here.
 	Origin any
 	// Budget applies when the agent is the root of a tree.

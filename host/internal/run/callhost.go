@@ -29,7 +29,7 @@ type callHost struct {
 	toolCall *ToolCall
 	intend   func(effect string) *Checkpoint
 	approve  func(ctx context.Context, request []byte) error
-	// fence is set for a call under a run's lease, and fails once that is lost.
+	// fence is set for a call under a lease, and fails once that is lost.
 	fence func(ctx context.Context) error
 	// unrecorded is set for a subscriber, which no replay runs.
 	unrecorded bool

@@ -89,6 +89,8 @@ type Setup struct {
 	InstanceContext json.RawMessage `json:"instanceContext,omitempty"`
 	// Builds pins each plugin to the module that the run began with.
 	Builds []Build `json:"builds,omitempty"`
+	// Configured is the [Blueprint.Configured] of the agent that the run began with.
+	Configured bool `json:"configured,omitempty"`
 	// Launch is what the submitter needs to set the same agent up in another process.
 	Launch json.RawMessage `json:"launch,omitempty"`
 }
