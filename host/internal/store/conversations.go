@@ -44,8 +44,8 @@ type ConversationQuery struct {
 func (s *Store) Conversations(_ context.Context, q ConversationQuery) ([]Conversation, error) {
 	f := filter{conditions: []string{"+parent_id = ''"}}
 	f.equal("instance_id", q.InstanceID)
-	f.equal("agent", q.Agent)
 	f.equal("owner", q.Owner)
+	f.equalBroadly("agent", q.Agent)
 	if err := f.before("updated_at", q.Before); err != nil {
 		return nil, err
 	}

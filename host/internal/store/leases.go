@@ -73,12 +73,8 @@ func (t *tx) claim(id, condition string) (run.Claim, error) {
 	return c, err
 }
 
-// renewLease lacks the last column that it returns.
-const renewLease = `
-	UPDATE runs SET lease_until = $3, checkpoint = COALESCE($4, checkpoint),
-		started_at = CASE WHEN started_at = 0 AND $5 > 0 THEN $6 ELSE started_at END
-	WHERE id = $1 AND epoch = $2 AND +status = 'running'
-	RETURNING stop, conversation_id, `
+// fromLeased finds the run $1 while the epoch $2 has it.
+const fromLeased = ` FROM runs WHERE id = $1 AND epoch = $2 AND +status = 'running'`
 
 // standsAlone holds for the run $1 if its end cancels no approval, wakes no parent and is delivered
 // to nobody. That is so for most, and asking at once saves three round trips.
@@ -93,20 +89,27 @@ func (s *Store) Commit(ctx context.Context, lease run.Lease, c *run.Change) (sto
 		checkpoint = string(event.Marshal(c.Checkpoint))
 	}
 	messages := encodeMessages(c.Messages)
-	query := renewLease + `FALSE`
+	query := `SELECT stop, conversation_id, FALSE` + fromLeased
 	if c.Settle != nil && c.Settle.Status.Final() && c.Approval == nil {
-		query = renewLease + standsAlone
+		query = `SELECT stop, conversation_id, ` + standsAlone + fromLeased
 	}
 	err = s.send(ctx, &write{locks: locksOfChange(lease.RunID, c), patience: commitPatience, apply: func(t *tx) error {
 		var (
 			conversationID string
 			alone          bool
 		)
-		err := t.row(query, lease.RunID, lease.Epoch, t.leaseEnd(), checkpoint, len(messages), micros(t.now)).Scan(&stop, &conversationID, &alone)
+		// The lock on the run keeps this and the update together. RETURNING would cost SQLite a temporary table.
+		err := t.row(query, lease.RunID, lease.Epoch).Scan(&stop, &conversationID, &alone)
 		if errors.Is(err, run.ErrNotFound) {
 			return run.ErrLeaseLost
 		}
 		if err != nil {
+			return err
+		}
+		if err := t.exec(`
+			UPDATE runs SET lease_until = $2, checkpoint = COALESCE($3, checkpoint),
+				started_at = CASE WHEN started_at = 0 AND $4 > 0 THEN $5 ELSE started_at END
+			WHERE id = $1`, lease.RunID, t.leaseEnd(), checkpoint, len(messages), micros(t.now)); err != nil {
 			return err
 		}
 		if err := t.addMessages(conversationID, lease.RunID, messages); err != nil {

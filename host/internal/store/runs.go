@@ -64,11 +64,8 @@ type RunQuery struct {
 func (s *Store) Runs(_ context.Context, q RunQuery) ([]run.Run, error) {
 	var f filter
 	f.equal("r.conversation_id", q.ConversationID)
-	f.equal("r.instance_id", q.InstanceID)
-	f.equal("r.agent", q.Agent)
 	f.equal("r.owner", q.Owner)
 	f.equal("r.status", string(q.Status))
-	f.searchRuns(q.Search)
 	if q.ParentRunID != "" {
 		f.equal("r.parent_id", q.ParentRunID)
 	} else if q.IDPrefix+q.ConversationID == "" {
@@ -80,6 +77,9 @@ func (s *Store) Runs(_ context.Context, q RunQuery) ([]run.Run, error) {
 	if q.IDPrefix != "" {
 		f.add("r.id >= ? AND r.id < ? || '~'", q.IDPrefix)
 	}
+	f.equalBroadly("r.instance_id", q.InstanceID)
+	f.equalBroadly("r.agent", q.Agent)
+	f.searchRuns(q.Search)
 	if q.Before != "" {
 		f.add("r.number < (SELECT number FROM runs WHERE id = ?)", q.Before)
 	}

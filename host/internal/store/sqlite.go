@@ -24,6 +24,13 @@ const (
 	maxReaders    = 4
 )
 
+var writerPragmas = []string{
+	"journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)", "secure_delete(ON)",
+	// Each run at work has some ten pages that it writes again and again. The cache, of
+	// 8 MB, holds them, and a log of up to 16 MB has them copied to the file less often.
+	"cache_size(-8000)", "wal_autocheckpoint(4000)",
+}
+
 // sqliteFile is a journal in a data folder.
 type sqliteFile struct {
 	dir             string
@@ -48,7 +55,7 @@ func openSQLite(ctx context.Context, dir string) (*Store, error) {
 		return nil, err
 	}
 	f := &sqliteFile{dir: dir}
-	if f.writeDB, err = f.connect("journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)", "secure_delete(ON)"); err != nil {
+	if f.writeDB, err = f.connect(writerPragmas...); err != nil {
 		return nil, err
 	}
 	if err := migrateSQLite(ctx, f.writeDB); err != nil {

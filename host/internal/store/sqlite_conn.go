@@ -85,17 +85,16 @@ func (c *sqliteConn) each(take func(scanner) error, query string, args ...any) e
 	return rows.Err()
 }
 
+// errUntidy means that a write failed halfway, and has no savepoint to go back to.
+var errUntidy = errors.New("a write failed halfway")
+
+// commitSQLite uses savepoints only for a second try. They copy every page that a
+// write touches, and writes seldom fail once they have changed something.
 func (s *Store) commitSQLite(conn *sqliteConn, group []*write) {
-	t := s.newTx(conn.statements())
-	err := t.exec("BEGIN IMMEDIATE")
-	t.now = time.Now()
-	for _, w := range group {
-		if err == nil {
-			err = t.underSavepoint(w)
-		}
-	}
-	if err == nil {
-		err = t.exec("COMMIT")
+	t, err := s.transact(conn, group, (*tx).unguarded)
+	if errors.Is(err, errUntidy) {
+		_ = t.exec("ROLLBACK") // SQLite may have done so itself
+		t, err = s.transact(conn, group, (*tx).underSavepoint)
 	}
 	if err != nil {
 		failure := s.sqlite.explain(err)
@@ -115,6 +114,40 @@ func (s *Store) commitSQLite(conn *sqliteConn, group []*write) {
 		}
 		w.finish(s.sqlite.explain(w.err))
 	}
+}
+
+func (s *Store) transact(conn *sqliteConn, group []*write, apply func(*tx, *write) error) (*tx, error) {
+	t := s.newTx(conn.statements())
+	err := t.exec("BEGIN IMMEDIATE")
+	t.now = time.Now()
+	for _, w := range group {
+		if err == nil {
+			err = apply(t, w)
+		}
+	}
+	if err == nil {
+		err = t.exec("COMMIT")
+	}
+	return t, err
+}
+
+// unguarded runs one write, which may be refused as long as it has changed nothing.
+func (t *tx) unguarded(w *write) error {
+	changes := func() (int64, error) { return scanValue[int64](t.row(`SELECT total_changes()`)) }
+	before, err := changes()
+	if err != nil {
+		return err
+	}
+	told := len(t.messages)
+	if w.err = w.apply(t); w.err == nil {
+		return nil
+	}
+	t.messages = t.messages[:told]
+	_, broke := errors.AsType[*sqlite.Error](w.err)
+	if after, err := changes(); broke || err != nil || after != before {
+		return errUntidy
+	}
+	return nil
 }
 
 // underSavepoint runs one write. Its own error is the transaction's.

@@ -139,6 +139,15 @@ func (f *filter) equal(column, value string) {
 	}
 }
 
+// equalBroadly is equal for a value that most rows may have. Its index is used only
+// if no value has been asked for yet.
+func (f *filter) equalBroadly(column, value string) {
+	if len(f.args) > 0 {
+		column = "+" + column
+	}
+	f.equal(column, value)
+}
+
 // before keeps the rows that follow a cursor, TIME.ID, in a list by that column with the latest first.
 func (f *filter) before(column, cursor string) error {
 	if cursor == "" {

@@ -69,6 +69,21 @@ func TestFailedWriteLeavesTheRestOfItsGroup(t *testing.T) {
 	expectTypes(t, s, event.RunQueued, "first", "last")
 }
 
+func TestWriteRefusedAtOnceCostsItsGroupNoSecondTry(t *testing.T) {
+	t.Parallel()
+	s := openStore(t, t.TempDir())
+	id, tries := submit(t, s, "c"), 0
+	errs := commitTogether(t, s, `PRAGMA foreign_keys = ON`,
+		logged(id, "first", func(*tx) error { tries++; return nil }),
+		func(*tx) error { return run.ErrQueueFull },
+		logged(id, "last", nil),
+	)
+	if errs[0] != nil || !errors.Is(errs[1], run.ErrQueueFull) || errs[2] != nil || tries != 1 {
+		t.Errorf("the writes gave %v in %d tries", errs, tries)
+	}
+	expectTypes(t, s, event.RunQueued, "first", "last")
+}
+
 // SQLite may undo the statement or the whole transaction, and each write must be told the truth.
 func TestWriteInAFullGroupIsStoredOrRefused(t *testing.T) {
 	t.Parallel()

@@ -16,6 +16,7 @@ CREATE TABLE conversations (
 CREATE INDEX conversations_by_parent ON conversations (parent_id) WHERE parent_id <> '';
 CREATE INDEX conversations_by_time ON conversations (updated_at, id);
 CREATE INDEX conversations_by_owner ON conversations (owner, updated_at, id);
+CREATE INDEX conversations_by_agent ON conversations (agent, updated_at, id);
 CREATE INDEX conversations_by_instance ON conversations (instance_id, updated_at, id);
 
 CREATE TABLE runs (
@@ -47,6 +48,8 @@ CREATE INDEX runs_by_root ON runs (root_id);
 CREATE INDEX runs_by_parent ON runs (parent_id, number);
 CREATE INDEX runs_by_status ON runs (status, number);
 CREATE INDEX runs_by_owner ON runs (owner, number);
+CREATE INDEX runs_by_instance ON runs (instance_id, number);
+CREATE INDEX runs_by_agent ON runs (agent, number);
 CREATE UNIQUE INDEX runs_by_key ON runs (owner, idempotency_key) WHERE idempotency_key <> '';
 
 -- The large columns of a run, apart from the row that every commit rewrites.
