@@ -2,7 +2,6 @@ package run
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -196,9 +195,6 @@ func (c *courier) deliver(ctx context.Context, d Delivery, fence func(context.Co
 	for attempt := 0; ; attempt++ {
 		host := &callHost{plugin: s.plugin, callID: d.Run.CallID, unrecorded: true, states: c.engine.store, journal: j, run: d.Run, fence: fence}
 		_, err := c.session.Call(ctx, call, host)
-		if errors.Is(err, ErrUnavailable) {
-			fail(err)
-		}
 		if err == nil || ctx.Err() != nil {
 			break
 		}

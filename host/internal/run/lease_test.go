@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"math"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -21,9 +23,10 @@ type bed struct {
 	agent *run.Agent
 	lease time.Duration
 	tool  func(ctx context.Context, host run.Host) error
-	// beforeCommit may refuse each commit, and readErr is the answer to each read of state.
+	// beforeCommit may refuse each commit.
 	beforeCommit func() error
-	readErr      error
+	// outage is how many reads of state fail before one is answered.
+	outage int
 }
 
 func (b *bed) LeaseTime() time.Duration { return b.lease }
@@ -36,7 +39,10 @@ func (b *bed) Commit(ctx context.Context, lease run.Lease, c *run.Change) (bool,
 }
 
 func (b *bed) GetState(context.Context, run.Space, string) (api.Entry, error) {
-	return api.Entry{}, b.readErr
+	if b.outage--; b.outage >= 0 {
+		return api.Entry{}, run.ErrUnavailable
+	}
+	return api.Entry{}, nil
 }
 
 func (b *bed) Agent(context.Context, run.Run, run.Setup) (*run.Agent, error)    { return b.agent, nil }
@@ -123,12 +129,28 @@ func TestAnOutageFailsNoRunButAFullDiskDoes(t *testing.T) {
 	}
 }
 
-func TestAReadThatAnOutageFailsIsNoResultOfTheCall(t *testing.T) {
+var readState = api.HostCall{Op: api.OpStateGet, Scope: api.ScopePlugin, Key: "k"}
+
+func TestAReadInACallWaitsOutAnOutage(t *testing.T) {
 	t.Parallel()
-	b := &bed{lease: time.Hour, readErr: run.ErrUnavailable, beforeCommit: func() error { return nil }}
+	b := &bed{lease: time.Hour, outage: 2, beforeCommit: func() error { return nil }}
 	b.tool = func(ctx context.Context, host run.Host) error {
-		_, err := host.Serve(ctx, api.HostCall{Op: api.OpStateGet, Scope: api.ScopePlugin, Key: "k"})
+		_, err := host.Serve(ctx, readState)
 		return err
+	}
+	if r, err := b.execute(t); err != nil || r.Status != run.Completed || r.Output != "done" {
+		t.Errorf("the run is %+v (error: %v)", r, err)
+	}
+}
+
+func TestAReadThatGivesUpIsNoResultOfTheCall(t *testing.T) {
+	t.Parallel()
+	b := &bed{lease: time.Hour, outage: math.MaxInt, beforeCommit: func() error { return nil }}
+	b.tool = func(ctx context.Context, host run.Host) error {
+		ctx, timeOut := context.WithCancel(ctx)
+		timeOut()
+		_, err := host.Serve(ctx, readState)
+		return fmt.Errorf("the plugin crashed: %.100s", fmt.Sprint(err))
 	}
 	if r, err := b.execute(t); err != nil || r.Status != run.Queued || r.Checkpoint.OpenCall == "" {
 		t.Errorf("the run is %s with %+v, want it queued with its call open (error: %v)", r.Status, r.Checkpoint, err)

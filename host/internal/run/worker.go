@@ -21,6 +21,8 @@ import (
 type worker struct {
 	*Engine
 	Claim
+	// store takes the place of the engine's.
+	store  Store
 	tree   tree
 	models []Model
 	// claimed is when this worker took the run.
@@ -59,11 +61,15 @@ func (e *Engine) work(parent context.Context, claim Claim, t tree, persist func(
 
 	w := &worker{Engine: e, Claim: claim, tree: t, claimed: time.Now(), stop: stop, sessions: map[*Plugin]Session{}, calling: map[*Plugin]int{}}
 	w.durable, w.tree.rootConversation = *w.checkpoint(), cmp.Or(t.rootConversation, claim.Run.ConversationID)
+	w.store = patient{e.store, ctx, stop}
 	w.renewed.Store(-int64(claim.waited))
 	w.journal = &journal{redact: e.redact, failed: stop, write: w.write}
 	endHeartbeat := every(e.store.LeaseTime()/4, func() { w.beat(claim.Checkpoint.Active) })
 	answer, err := w.proceed(ctx)
-	err = causeOf(ctx, err)
+	// A worker that could not read the history cannot end the run, even one that is to be stopped.
+	if !errors.Is(err, ErrUnavailable) {
+		err = causeOf(ctx, err)
+	}
 	w.witnessEnd(ctx, err)
 	for _, session := range w.sessions {
 		session.Close()
