@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -82,7 +83,13 @@ func (h *callHost) Approve(ctx context.Context, request json.RawMessage) error {
 	return h.approve(ctx, request)
 }
 
-func (h *callHost) Serve(ctx context.Context, call api.HostCall) (any, error) {
+func (h *callHost) Serve(ctx context.Context, call api.HostCall) (_ any, err error) {
+	// A sandbox would report it as the plugin's own failure.
+	defer func() {
+		if errors.Is(err, ErrUnavailable) {
+			h.journal.failed(err)
+		}
+	}()
 	switch call.Op {
 	case api.OpEmit:
 		return nil, h.emit(call)
