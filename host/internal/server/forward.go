@@ -27,7 +27,7 @@ var peerTransport = &http.Transport{
 // that node checks again, so nodes need no secret of their own.
 func (s *Server) forward(w http.ResponseWriter, r *http.Request, to store.Node) (err error) {
 	unreachable := func(cause error) error {
-		s.opts.Log.Warn("cannot pass a request on", "to", to.ID, "address", to.Address, "error", cause)
+		s.log(r.Context()).Warn("cannot pass a request on", "to", to.ID, "address", to.Address, "error", cause)
 		return fail(http.StatusBadGateway, "the browser is on node %s, which does not answer at the address that it advertises; try again, or check that node's --advertise", to.ID)
 	}
 	address, err := url.Parse(to.Address)
@@ -46,6 +46,7 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, to store.Node) 
 			out.URL.Path, out.URL.RawPath = s.Config.Server.BasePath+r.URL.Path, ""
 			out.Header.Del("Origin")
 			out.Header.Set(forwardedHeader, s.Node)
+			out.Header.Set(requestIDHeader, w.Header().Get(requestIDHeader))
 		},
 		ModifyResponse: func(res *http.Response) error {
 			for name := range w.Header() {
