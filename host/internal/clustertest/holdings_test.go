@@ -226,3 +226,16 @@ func TestARunThatWaitedResumesWithItsSandboxOrIsToldAfterItsCall(t *testing.T) {
 	other.ExpectEvents(waiting, map[string]int{event.ResourcesLost: 1})
 	expectReplay(other, waiting)
 }
+
+func TestASubagentIsToldInItsOwnHistory(t *testing.T) {
+	p := newWorkshop(t)
+	first := p.Serve()
+	id := order(first, "c", "helper: "+shell("sleep 600"))
+	rig.Await(t, "the helper's sandbox", func() bool { return len(rig.OfType(first.Events(""), event.OperationCompleted)) > 0 })
+	first.Kill()
+
+	second := p.Serve()
+	rig.ExpectText(t, second.ExpectRun(id, "completed").Output, "result <notice>", sandboxGone, "interrupted, outcome unknown")
+	second.ExpectEvents(id, map[string]int{event.ResourcesLost: 0})
+	expectReplay(second, id)
+}
