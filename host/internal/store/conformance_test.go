@@ -325,3 +325,24 @@ func TestBackupAndTheMarkOfFailureAreSQLitesOwn(t *testing.T) {
 		}
 	})
 }
+
+func TestNodesBuildsAndHoldingsAreKept(t *testing.T) {
+	onEach(t, func(t *testing.T, s *Store) {
+		ctx := t.Context()
+		must(t, errors.Join(s.Beat(ctx, Node{ID: "a", Works: true}), s.Beat(ctx, Node{ID: "b"}), s.Leave(ctx, "b")))
+		expectIDs(t, "ID", got(s.Nodes(ctx)), "a")
+		expectIDs(t, "Works", got(s.RecentNodes(ctx, time.Hour)), "true", "false")
+
+		for _, build := range []string{"old", "new"} {
+			must(t, s.Publish(ctx, "p", run.Record{Hash: build, Body: []byte("\x00" + build)}))
+		}
+		expect(t, "the build", got(s.PublishedHash(ctx, "p"))+string(got(s.Published(ctx, "p"))), "new\x00new")
+
+		h := run.Holding{ConversationID: "c", RootID: "c", Place: run.Place{Node: "b", Process: "1", Folder: "f"}, Has: run.Resources{Browser: true}}
+		commit(t, s, claim(t, s, submit(t, s, "c")).Lease, run.Change{Kept: h})
+		h.Has = run.Resources{Files: true}
+		must(t, errors.Join(s.AmendHolding(ctx, h), s.Inherit(ctx, "f", "a")))
+		expect(t, "the holding", got(s.Holdings(ctx, "c"))[0], h)
+		expect(t, "homes", fmt.Sprint(got(s.HeldIn(ctx, "f")), got(s.Homes(ctx, "c"))), "[c] [b a]")
+	})
+}

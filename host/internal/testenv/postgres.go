@@ -58,6 +58,30 @@ func Postgres(t testing.TB) string {
 	return url
 }
 
+// Dump returns every value in a database, run together, for a test to search.
+func Dump(t testing.TB, url string) string {
+	t.Helper()
+	conn, err := pgconn.Connect(t.Context(), url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close(t.Context())
+	read := func(query string) [][][]byte {
+		result := conn.ExecParams(t.Context(), query, nil, nil, nil, []int16{1}).Read() // binary, so that bytes are themselves
+		if result.Err != nil {
+			t.Fatal(result.Err)
+		}
+		return result.Rows
+	}
+	var all strings.Builder
+	for _, table := range read(`SELECT quote_ident(tablename) FROM pg_tables WHERE schemaname = current_schema()`) {
+		for _, row := range read(`SELECT * FROM ` + string(table[0])) {
+			all.Write(slices.Concat(row...))
+		}
+	}
+	return all.String()
+}
+
 // PostgresServer is a real server on loopback. It and its files are gone when the test
 // binary ends, even by a kill.
 type PostgresServer struct {
