@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"net/url"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -64,7 +65,7 @@ func TestCommitIsAppliedOnceWhereverItsConnectionBreaks(t *testing.T) {
 		if c.at.Load() != nil {
 			t.Errorf("no connection carried %q", at)
 		}
-		expect(t, "events after a break at "+at, rowsOf(s, "events"), 2+i)
+		expect(t, "events after a break at "+strconv.Quote(at), rowsOf(s, "events"), 2+i)
 	}
 }
 
