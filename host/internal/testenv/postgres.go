@@ -1,7 +1,6 @@
 package testenv
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -17,8 +16,6 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // DatabaseURL returns the FOUNDRY_DATABASE_URL of a test that runs on either database: that of
@@ -58,38 +55,35 @@ func Postgres(t testing.TB) string {
 	return url
 }
 
-// Dump returns every value in a database, run together, for a test to search.
+// Dump returns all the rows of a database, for a test to search.
 func Dump(t testing.TB, url string) string {
 	t.Helper()
-	conn, err := pgconn.Connect(t.Context(), url)
+	rows, err := client(postgresPrograms(t), "pg_dump", url, "--data-only")
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer conn.Close(t.Context())
-	read := func(query string) [][][]byte {
-		result := conn.ExecParams(t.Context(), query, nil, nil, nil, []int16{1}).Read() // binary, so that bytes are themselves
-		if result.Err != nil {
-			t.Fatal(result.Err)
-		}
-		return result.Rows
+	return rows
+}
+
+// client runs one of PostgreSQL's programs on a database. Bytes that are text are shown as such.
+func client(bin, program, url string, args ...string) (string, error) {
+	cmd := exec.Command(filepath.Join(bin, program), append(args, "--dbname", url)...)
+	cmd.Env = append(os.Environ(), "PGOPTIONS=-c bytea_output=escape", "PGCONNECT_TIMEOUT=60")
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", program, err, output)
 	}
-	var all strings.Builder
-	for _, table := range read(`SELECT quote_ident(tablename) FROM pg_tables WHERE schemaname = current_schema()`) {
-		for _, row := range read(`SELECT * FROM ` + string(table[0])) {
-			all.Write(slices.Concat(row...))
-		}
-	}
-	return all.String()
+	return string(output), nil
 }
 
 // PostgresServer is a real server on loopback. It and its files are gone when the test
 // binary ends, even by a kill.
 type PostgresServer struct {
-	dir, address, password string
-	keeper                 *exec.Cmd
-	orders                 io.WriteCloser
-	answers                io.Reader
-	databases              atomic.Int64
+	bin, dir, address, password string
+	keeper                      *exec.Cmd
+	orders                      io.WriteCloser
+	answers                     io.Reader
+	databases                   atomic.Int64
 }
 
 // StartPostgres starts a server of the test's own, which it may stop and start again.
@@ -173,7 +167,7 @@ func newPostgres(bin, settings string) (_ *PostgresServer, err error) {
 		return nil, err
 	}
 	defer listener.Close()
-	s := &PostgresServer{address: listener.Addr().String(), password: rand.Text()}
+	s := &PostgresServer{bin: bin, address: listener.Addr().String(), password: rand.Text()}
 	if s.dir, err = os.MkdirTemp("", "foundry-postgres-"); err != nil {
 		return nil, err
 	}
@@ -255,11 +249,6 @@ func (s *PostgresServer) create(t testing.TB) (url, name string) {
 }
 
 func (s *PostgresServer) exec(statement string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	conn, err := pgconn.Connect(ctx, s.url("postgres"))
-	if err != nil {
-		return err
-	}
-	return errors.Join(conn.Exec(ctx, statement).Close(), conn.Close(ctx))
+	_, err := client(s.bin, "psql", s.url("postgres"), "--no-psqlrc", "--command", statement)
+	return err
 }
