@@ -32,6 +32,10 @@ tasks:
       - npm ci --prefix host/internal/mcp/testdata/interop --ignore-scripts --no-audit --no-fund
       - go test ./host/cmd/foundry -run 'OfficialClient|Everything|NoServerBehind'
 
+  test:postgres:
+    desc: Run the tests of the store, the API and crashes on PostgreSQL (needs its server's programs)
+    cmd: FOUNDRY_TEST_STORE=postgres go test -parallel 6 ./host/internal/store ./host/internal/server ./host/internal/crashtest
+
   test:race:
     desc: Run the tests of concurrent code with the race detector
     cmd: .ci/race

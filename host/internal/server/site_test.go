@@ -125,6 +125,9 @@ func (s *site) stored() string {
 	paths, err := filepath.Glob(filepath.Join(s.dir, ".foundry", "*"))
 	check(s.t, err)
 	var all strings.Builder
+	if s.database != "" {
+		all.WriteString(testenv.Dump(s.t, s.database))
+	}
 	for _, path := range paths {
 		// That one is only an index, and SQLite keeps it locked.
 		if !strings.HasSuffix(path, "-shm") {
