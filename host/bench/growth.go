@@ -116,14 +116,14 @@ func (l *lab) timeJournals(ctx context.Context, journals [2]journal) ([]*timing,
 		}
 	}
 	timings := []*timing{
-		{title: "a page of runs", repeats: 11 * l.starts, do: list("runs")},
-		{title: "a page of conversations", repeats: 11 * l.starts, do: list("conversations")},
+		{title: "a page of runs", repeats: 55 * l.starts, do: list("runs")},
+		{title: "a page of conversations", repeats: 55 * l.starts, do: list("conversations")},
 		{title: "a run on the server", repeats: 11 * l.starts, do: func(s *server) (time.Duration, error) {
 			began := time.Now()
 			err := perform(ctx, s, 1)
 			return time.Since(began), err
 		}},
-		{title: "`foundry run` to its answer", repeats: l.starts, do: func(s *server) (time.Duration, error) { return l.runCommand(ctx, s.dir) }},
+		{title: "`foundry run` to its answer", repeats: 3 * l.starts, do: func(s *server) (time.Duration, error) { return l.runCommand(ctx, s.dir) }},
 	}
 	for _, t := range timings {
 		for round := range 1 + t.repeats {

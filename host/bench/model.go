@@ -46,6 +46,7 @@ func (j job) check(answer string) error {
 type model struct {
 	url    string
 	server *http.Server
+	open   sync.Map // of nothing, by net.Conn
 	// hold, if set, is called before a job's final answer is sent.
 	hold atomic.Pointer[func()]
 }
@@ -56,15 +57,25 @@ func startModel() (*model, error) {
 		return nil, err
 	}
 	m := &model{url: "http://" + listener.Addr().String() + "/v1"}
-	m.server = &http.Server{Handler: m}
+	m.server = &http.Server{Handler: m, ConnState: m.track}
 	go m.server.Serve(listener) //nolint:errcheck // its clients report its failure
 	return m, nil
 }
 
-// hangUp closes the connections that are idle.
+func (m *model) track(conn net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		m.open.Store(conn, nil)
+	case http.StateClosed:
+		m.open.Delete(conn)
+	}
+}
+
+// hangUp closes every connection, which empties its clients' pools.
 func (m *model) hangUp() {
-	m.server.SetKeepAlivesEnabled(false)
-	m.server.SetKeepAlivesEnabled(true)
+	for conn := range m.open.Range {
+		conn.(net.Conn).Close()
+	}
 }
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
