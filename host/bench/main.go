@@ -173,7 +173,10 @@ func (l *lab) take(ctx context.Context, m measure, r *report) (ok bool) {
 		err = m.take(ctx, l, r)
 	}
 	if err != nil {
-		r.say("This failed:\n\n```\n%s\n```", errors.Join(context.Cause(ctx), err))
+		if cause := context.Cause(ctx); !errors.Is(err, cause) {
+			err = errors.Join(cause, err)
+		}
+		r.say("This failed:\n\n```\n%s\n```", err)
 		if len(r.verdicts) == verdicts {
 			r.unmeasured(m.title, "")
 		}

@@ -27,6 +27,9 @@ const graph = new StateGraph(MessagesAnnotation)
   .compile({ checkpointer: SqliteSaver.fromConnString("checkpoints.db") });
 
 serve(async (message) => {
-  const { messages } = await graph.invoke({ messages: [message] }, { configurable: { thread_id: randomUUID() }, recursionLimit: 100 });
+  const { messages } = await graph.invoke(
+    { messages: [message] },
+    { configurable: { thread_id: randomUUID() }, recursionLimit: 100 },
+  );
   return messages.at(-1)?.text ?? "";
 });
