@@ -20,6 +20,7 @@ import (
 )
 
 func main() {
+	delayFirstCollection()
 	c := &cli{stdin: os.Stdin, stdout: &output{file: os.Stdout}, stderr: os.Stderr, getenv: withholdDatabase()}
 	// A closed pipe then fails a write, which stops a run cleanly, and does not kill the process.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
