@@ -5,8 +5,10 @@ package event
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"foundry/host/internal/ids"
 	"foundry/host/internal/loop"
@@ -240,7 +242,11 @@ func Marshal(data any) json.RawMessage {
 	if err := enc.Encode(data); err != nil {
 		panic(err)
 	}
-	return bytes.ToValidUTF8(bytes.TrimSuffix(buf.Bytes(), []byte("\n")), []byte("\uFFFD"))
+	encoded := bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
+	if utf8.Valid(encoded) {
+		return slices.Clip(encoded)
+	}
+	return bytes.ToValidUTF8(encoded, []byte("\uFFFD"))
 }
 
 // Category returns the first word of an event's type.

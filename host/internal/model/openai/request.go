@@ -75,7 +75,7 @@ func (c encoder) encode(p wire.Prompt) wire.Body {
 }
 
 func (c encoder) messages(p wire.Prompt) []message {
-	var messages []message
+	messages := make([]message, 0, len(p.Messages)+2)
 	if p.System != "" {
 		messages = append(messages, message{Role: "system", Content: p.System})
 	}

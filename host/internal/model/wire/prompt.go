@@ -44,7 +44,8 @@ func newPrompt(req loop.Request, origin string, schemas *schemaCache) (Prompt, e
 		}
 		p.Tools = append(p.Tools, loop.Tool{Name: p.names.toWire(tool.Name), Description: tool.Description, InputSchema: schema})
 	}
-	ids := callIDs{}
+	p.Messages = make([]loop.Message, 0, len(req.Messages))
+	ids := make(callIDs, len(req.Messages)/2)
 	for i, m := range req.Messages {
 		switch m.Role {
 		case loop.RoleUser:
