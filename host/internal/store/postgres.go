@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -129,8 +130,11 @@ type outage struct{ error }
 
 func (o outage) Unwrap() error { return o.error }
 
-// Error is one line, where pgx has one for each address that it tried.
-func (o outage) Error() string { return strings.Join(strings.Fields(o.error.Error()), " ") }
+// Error is one line. pgx has a heading, and then one for each address, with TLS and without.
+func (o outage) Error() string {
+	lines := slices.Compact(strings.Split(o.error.Error(), "\n\t"))
+	return strings.Join(lines[min(1, len(lines)-1):], "; ")
+}
 
 func isOutage(err error) bool {
 	_, ok := errors.AsType[outage](err)

@@ -31,21 +31,26 @@ func put(t testing.TB, s *Store, key, value string, ifVersion *int64) *run.State
 	return w
 }
 
-// fill sets many keys of space in one commit.
+// fill sets many keys of space in few commits.
 func fill(t testing.TB, s *Store, format string, n int, value string) (keys []string) {
 	t.Helper()
-	must(t, s.update(t.Context(), func(tx *tx) error {
-		for i := range n {
-			w := &run.StateWrite{Space: space, Key: fmt.Sprintf(format, i), Value: json.RawMessage(value)}
-			if err := tx.writeState(w); err != nil {
-				return err
+	for i := range n {
+		keys = append(keys, fmt.Sprintf(format, i))
+	}
+	for some := range slices.Chunk(keys, 200) {
+		must(t, s.update(t.Context(), func(tx *tx) error {
+			for _, key := range some {
+				w := &run.StateWrite{Space: space, Key: key, Value: json.RawMessage(value)}
+				if err := tx.writeState(w); err != nil {
+					return err
+				}
+				if w.Refusal != nil {
+					return w.Refusal
+				}
 			}
-			if keys = append(keys, w.Key); w.Refusal != nil {
-				return w.Refusal
-			}
-		}
-		return nil
-	}))
+			return nil
+		}))
+	}
 	return keys
 }
 
