@@ -33,8 +33,8 @@ tasks:
       - go test ./host/cmd/foundry -run 'OfficialClient|Everything|NoServerBehind'
 
   test:postgres:
-    desc: Run the tests of the store, the API and crashes on PostgreSQL (needs its server's programs)
-    cmd: FOUNDRY_TEST_STORE=postgres go test -parallel 6 ./host/internal/store ./host/internal/server ./host/internal/crashtest
+    desc: Run the tests of the API and of crashes on PostgreSQL (needs its server's programs)
+    cmd: .ci/postgres
 
   test:race:
     desc: Run the tests of concurrent code with the race detector
