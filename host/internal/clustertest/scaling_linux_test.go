@@ -30,6 +30,7 @@ const (
 // BenchmarkScaling counts the runs that nodes finish while their queue is never empty. A run is
 // two replies of a model that takes 200 ms, around a call of a wasm tool, so one slot can finish
 // 2.5 a second. The first two cases show what nodes add, and the rest what binds with more slots.
+// Unless cores and idle-cores add up to the machine's, other work has spoiled the figures.
 func BenchmarkScaling(b *testing.B) {
 	postgres := testenv.StartPostgres(b)
 	rates := map[string]float64{}
@@ -79,7 +80,7 @@ func measure(b *testing.B, p *rig.Project, count, slots int) (runsPerSecond floa
 			before[pid] = cpuTime(pid)
 		}
 	}
-	began, done := time.Now(), finished.Load()
+	began, done, idled := time.Now(), finished.Load(), idleTime()
 	for b.Loop() {
 		if p.Database == "" {
 			time.Sleep(window)
@@ -88,6 +89,7 @@ func measure(b *testing.B, p *rig.Project, count, slots int) (runsPerSecond floa
 		}
 	}
 	runs, took := float64(finished.Load()-done), time.Since(began)
+	b.ReportMetric((idleTime()-idled).Seconds()/took.Seconds(), "idle-cores")
 	groups["postgres"] = backends()
 	var total time.Duration
 	for name, group := range groups {
@@ -179,6 +181,14 @@ func cpuTime(pid int) time.Duration {
 	user, _ := strconv.Atoi(fields[11])
 	system, _ := strconv.Atoi(fields[12])
 	return time.Duration(user+system) * 10 * time.Millisecond
+}
+
+// idleTime is how long the machine's cores have had nothing to do, or waited for the disk.
+func idleTime() time.Duration {
+	stat, _ := os.ReadFile("/proc/stat")
+	var busy, idle, disk time.Duration
+	_, _ = fmt.Sscanf(string(stat), "cpu %d %d %d %d %d", &busy, &busy, &busy, &idle, &disk) // 0 shows that it failed
+	return (idle + disk) * 10 * time.Millisecond
 }
 
 // peakMemory is a process's largest resident size so far, in MiB.

@@ -1,0 +1,34 @@
+//go:build unix
+
+package clustertest
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"foundry/host/internal/rig"
+	"foundry/host/internal/testenv"
+)
+
+func TestAPluginIsNotToldThatTheDatabaseIsAway(t *testing.T) {
+	t.Parallel()
+	postgres := testenv.StartPostgres(t)
+	p := rig.NewProject(t)
+	p.Database = postgres.Database(t)
+	release := p.Hold("state")
+	node := p.Node()
+	id := node.Say("c", "pay:before recall:state")
+	p.AwaitContact("state")
+	postgres.Stop(t)
+	release()
+	// This read begins after the plugin's, and is as patient.
+	time.Sleep(time.Second)
+	if err := node.Try("/api/runs/"+id, "", nil, nil); rig.StatusOf(err) != http.StatusServiceUnavailable {
+		t.Errorf("a request during the outage got %v", err)
+	}
+	postgres.Start(t)
+	if got := node.ExpectRun(id, "completed").Output; got != "pay before ok\n"+`{"before":1}` {
+		t.Errorf("the answer is %q", got)
+	}
+}
