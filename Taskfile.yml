@@ -48,6 +48,10 @@ tasks:
     desc: Kill the server 200 times while runs are under way
     cmd: FOUNDRY_TEST_KILLS=200 go test -count 1 -timeout 30m -run TestKill ./host/internal/crashtest
 
+  test:cluster:
+    desc: Kill and pause nodes and crash PostgreSQL under load, for six rounds of a minute
+    cmd: FOUNDRY_TEST_ROUNDS=6 go test -count 1 -timeout 30m -v -run TestTrial ./host/internal/clustertest
+
   test:replay:
     desc: Replay each example's run 100 times (needs Rust, Zig and Chromium for theirs)
     cmd: FOUNDRY_TEST_REPLAYS=100 go test -count 1 -timeout 30m -v -run '^TestExample.*Replays|^Test(Operator|NightlyDownload)Example' ./host/cmd/foundry
@@ -59,6 +63,10 @@ tasks:
   bench:
     desc: Run the benchmarks of the sandbox
     cmd: go test -run '^$' -bench . ./host/internal/plugin/...
+
+  bench:cluster:
+    desc: Count the runs that one node and three finish (needs Linux and PostgreSQL's programs)
+    cmd: go test -run '^$' -bench Scaling -benchtime 1x ./host/internal/clustertest
 
   bench:browser:
     desc: Time one workflow here and through @playwright/mcp (needs Node and Chromium)
