@@ -61,6 +61,14 @@ tasks:
     cmd: go test -run '^$' -fuzz FuzzRewrite -fuzztime 1m -fuzzminimizetime 1x ./host/internal/plugin/guard
 
   bench:
+    desc: Measure Foundry beside its peers, in about ten minutes (needs Linux and Node)
+    cmd: go run ./host/bench {{.CLI_ARGS}}
+
+  bench:soak:
+    desc: Keep a server under load for ten minutes, and look for leaks (needs Linux)
+    cmd: go run ./host/bench {{.CLI_ARGS}} soak
+
+  bench:sandbox:
     desc: Run the benchmarks of the sandbox
     cmd: go test -run '^$' -bench . ./host/internal/plugin/...
 
