@@ -52,7 +52,10 @@ func (w *worker) gate(ctx context.Context, tool Tool, call loop.Call) (denial, e
 		insist = whyDoubted
 	}
 	// An earlier worker may have asked for a reason that no longer holds, and the answer still counts.
-	a, err := w.store.CallApproval(ctx, w.Run.RootRunID, call.ID)
+	a, err := Approval{}, ErrNotFound
+	if !w.replied {
+		a, err = w.store.CallApproval(ctx, w.Run.RootRunID, call.ID)
+	}
 	stored := err == nil
 	if errors.Is(err, ErrNotFound) {
 		var needed bool

@@ -34,6 +34,8 @@ type worker struct {
 	calling map[*Plugin]int
 	keeper  Keeper
 	history []loop.Message
+	// replied is set once the model has answered this worker, after which no open call is an earlier worker's.
+	replied bool
 	// staged commits with the next message, so that no event tells of a message
 	// that a crash then loses.
 	staged []event.Draft

@@ -102,7 +102,8 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request, c access.Caller) e
 		reply.out, reply.live, reply.completion.Object = &out, !s.Redactor.Active(), "chat.completion.chunk"
 		_ = reply.chunk(ChatChoice{Delta: &ChatText{Role: "assistant"}}) // a failure shows again at the next write
 	}
-	err = s.stream(r.Context(), c, event.Query{RunID: started.ID}, reply, func() error { return s.checkAlive(r.Context(), started.ID) })
+	q := event.Query{RunID: started.ID, Categories: []string{"run", "model", "approval"}}
+	err = s.stream(r.Context(), c, q, reply, func() error { return s.checkAlive(r.Context(), started.ID) })
 	if errors.Is(err, errSettled) {
 		err = s.conclude(r.Context(), reply)
 	} else if s.closed.Err() == nil && r.Header.Get("Idempotency-Key") == "" {
