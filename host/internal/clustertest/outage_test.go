@@ -3,6 +3,7 @@
 package clustertest
 
 import (
+	"context"
 	"net/http"
 	"testing"
 	"time"
@@ -31,4 +32,21 @@ func TestAPluginIsNotToldThatTheDatabaseIsAway(t *testing.T) {
 	if got := node.ExpectRun(id, "completed").Output; got != "pay before ok\n"+`{"before":1}` {
 		t.Errorf("the answer is %q", got)
 	}
+}
+
+func TestANodeIsNotReadyWhileItsDatabaseHangs(t *testing.T) {
+	t.Parallel()
+	p := rig.NewPlain(t, nil, "")
+	p.UsePostgres()
+	node := p.Node()
+	node.Must(node.Try("/health", "", nil, nil))
+	conn := connect(p)
+	_, err := conn.Exec(context.Background(), `BEGIN; LOCK TABLE event_counter`)
+	node.Must(err)
+	if err := node.Try("/health", "", nil, nil); rig.StatusOf(err) != http.StatusServiceUnavailable {
+		t.Errorf("/health got %v", err)
+	}
+	node.Must(node.Try("/health/live", "", nil, nil))
+	node.Must(conn.Close(context.Background()))
+	rig.Await(t, "the node to be ready again", func() bool { return node.Try("/health", "", nil, nil) == nil })
 }
