@@ -121,6 +121,7 @@ func (w *worker) attempt(ctx context.Context, m Model, p prompt) (loop.Reply, er
 		data.Text = ""
 	}
 	w.stage(event.ModelCompleted, data)
+	w.replied = true
 	return reply, nil
 }
 
