@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -98,7 +99,7 @@ func (l *lab) buildNode(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	stamp, want := filepath.Join(dir, "node_modules", ".installed"), append(version, lock...)
+	stamp, want := filepath.Join(dir, "node_modules", ".installed"), slices.Concat(version, lock)
 	if have, _ := os.ReadFile(stamp); !bytes.Equal(have, want) {
 		l.log("installing the npm peers")
 		if err := execute(l.command(ctx, dir, "npm", "ci", "--no-audit", "--no-fund")); err != nil {
