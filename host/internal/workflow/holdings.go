@@ -125,7 +125,7 @@ func (m *Manager) Arrive(ctx context.Context, conversation string, commit func(r
 	return lost, err
 }
 
-// takeOver moves a holding here. What is left here from an earlier stay is out of date, and goes.
+// takeOver moves a holding here. What is left here from an earlier stay is out of date, and is set aside.
 func (m *Manager) takeOver(h run.Holding, commit func(run.Holding) error) (run.Holding, error) {
 	defer m.tenancy.lock(h.ConversationID)()
 	here, err := m.place()
@@ -133,7 +133,7 @@ func (m *Manager) takeOver(h run.Holding, commit func(run.Holding) error) (run.H
 		return h, err
 	}
 	if m.evict(h.ConversationID); m.isOutdated(h) {
-		if err := m.removeHome(h.ConversationID); err != nil {
+		if err := m.setAside(h.ConversationID); err != nil {
 			return h, err
 		}
 	}

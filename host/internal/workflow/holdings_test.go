@@ -2,9 +2,11 @@ package workflow
 
 import (
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -98,6 +100,16 @@ func (w town) wantHomes(want ...string) {
 	}
 }
 
+// wantAside checks how many copies of the file "notes" have been set aside.
+func (w town) wantAside(m *Manager, want int) []string {
+	w.Helper()
+	found, err := filepath.Glob(filepath.Join(m.dataDir, "workspaces", "set-aside", "*", "*", sandboxesDir, "main", "notes"))
+	if w.must(err); len(found) != want {
+		w.Fatalf("%v are set aside, want %d", found, want)
+	}
+	return found
+}
+
 func (w town) tend(m *Manager) {
 	w.Helper()
 	_, err := m.Reconcile(w.Context())
@@ -143,6 +155,7 @@ func TestALossIsKeptUntilItIsToldAndTheOldNodeLetsGo(t *testing.T) {
 			w.Error("the old node's gadget is still open")
 		}
 		wantOnDisk(w.T, "after the move", path, false)
+		w.wantAside(a, 1)
 		w.wantHomes("c")
 	})
 }
@@ -157,6 +170,7 @@ func TestAConversationThatComesBackFindsNothingOutOfDate(t *testing.T) {
 			w.Error("the gadget that was said to be gone is open")
 		}
 		wantOnDisk(w.T, "the file that was said to be gone", path, false)
+		w.wantAside(a, 1)
 	})
 }
 
@@ -195,5 +209,39 @@ func TestANodeRemovesOnlyTheHomesThatItsClusterHasKnown(t *testing.T) {
 		}
 		wantOnDisk(w.T, "the deleted one's", path, false)
 		wantOnDisk(w.T, "the stranger's", stranger, true)
+	})
+}
+
+func TestFilesThatWereLeftBehindAreKeptUntilTheirConversationIsDeleted(t *testing.T) {
+	inTown(t, func(w town) {
+		var said strings.Builder
+		a, b := w.node("a", w.TempDir()), w.node("b", w.TempDir())
+		a.LogTo(slog.New(slog.NewTextHandler(&said, nil)))
+		all := run.Resources{Sandbox: true, Files: true}
+		for range 2 {
+			w.settle(a, "notes")
+			w.wantLost(b, all)
+			w.tend(a)
+			w.wantLost(a, all)
+		}
+		w.tend(a)
+		for _, file := range w.wantAside(a, 2) {
+			folder := filepath.Base(filepath.Join(file, "..", "..", "..", ".."))
+			if !strings.Contains(said.String(), folder) || !strings.Contains(said.String(), "conversation="+resident) {
+				w.Errorf("the log does not name %s and its conversation: %s", folder, &said)
+			}
+		}
+		w.must(w.journal.DeleteConversation(w.Context(), resident))
+		w.tend(a)
+		w.wantAside(a, 0)
+	})
+}
+
+func TestAServerOnAnotherJournalLeavesAClustersFilesAlone(t *testing.T) {
+	inTown(t, func(w town) {
+		a := w.node("a", w.TempDir())
+		_, path := w.settle(a, "notes")
+		w.must(NewManager(a.dataDir, Limits{}).Sweep(w.Context(), allBut(resident)))
+		wantOnDisk(w.T, "the cluster's file", path, true)
 	})
 }

@@ -137,7 +137,7 @@ func (m *Manager) homes() (conversations []string) {
 }
 
 // Sweep ends what deleted conversations have running, and removes their files. In a
-// cluster it also removes the files of those that have gone on in another data folder.
+// cluster it also sets aside the files of those that have gone on in another data folder.
 // Exists returns [run.ErrNotFound] for a conversation that has been deleted.
 func (m *Manager) Sweep(ctx context.Context, exists func(conversation string) error) error {
 	m.mu.Lock()
@@ -149,11 +149,12 @@ func (m *Manager) Sweep(ctx context.Context, exists func(conversation string) er
 		}
 	}
 	if m.inCluster() {
-		return m.sweepNode(ctx, exists)
+		return errors.Join(m.sweepNode(ctx, exists), m.sweepAside(exists))
 	}
 	var failures []error
 	for _, conversation := range m.homes() {
-		if errors.Is(exists(conversation), run.ErrNotFound) {
+		// This journal does not know a cluster's conversations, as when FOUNDRY_DATABASE_URL was left out.
+		if !m.isMarked(conversation) && errors.Is(exists(conversation), run.ErrNotFound) {
 			failures = append(failures, m.removeHome(conversation))
 		}
 	}
@@ -201,8 +202,10 @@ func (m *Manager) sweepHome(ctx context.Context, conversation string, exists fun
 	if deleted && !m.isMarked(conversation) || !deleted && !m.isOutdated(h) {
 		return nil
 	}
-	m.evict(conversation)
-	return m.removeHome(conversation)
+	if m.evict(conversation); deleted {
+		return m.removeHome(conversation)
+	}
+	return m.setAside(conversation)
 }
 
 // folderName stands for names that callers choose, and that may be anything.

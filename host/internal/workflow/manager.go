@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -39,6 +40,7 @@ type Manager struct {
 	scopes map[scopeKey]*scope
 	views  map[string]*View // by call
 	closed bool
+	log    *slog.Logger
 }
 
 // NewManager returns a manager that keeps profiles and workspaces under dataDir. It
@@ -47,7 +49,14 @@ func NewManager(dataDir string, limits Limits) *Manager {
 	limits.Timeout = cmp.Or(limits.Timeout, 10*time.Minute)
 	limits.Idle = cmp.Or(limits.Idle, 10*time.Minute)
 	limits.MaxOpen = cmp.Or(limits.MaxOpen, 16)
-	return &Manager{dataDir: dataDir, limits: limits, scopes: map[scopeKey]*scope{}, views: map[string]*View{}}
+	return &Manager{dataDir: dataDir, limits: limits, scopes: map[scopeKey]*scope{}, views: map[string]*View{}, log: slog.New(slog.DiscardHandler)}
+}
+
+// LogTo gives the manager a log for what it does to files of its own accord.
+func (m *Manager) LogTo(log *slog.Logger) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.log = log
 }
 
 // Close ends every browser and sandbox, and waits for that.
