@@ -30,8 +30,10 @@ type courier struct {
 	latest atomic.Pointer[subscriber]
 	// scanned is ahead of the stored cursor by events that the subscriber does not want.
 	scanned atomic.Int64
-	stop    context.CancelFunc
-	done    chan struct{}
+	// delivered is ahead of the stored cursor until a write gets through.
+	delivered atomic.Int64
+	stop      context.CancelFunc
+	done      chan struct{}
 
 	plugin  *Plugin
 	session Session
@@ -133,13 +135,13 @@ func (c *courier) deliverBatch(ctx context.Context) bool {
 	store := c.engine.store
 	ctx, lost := context.WithCancel(ctx)
 	defer lost()
-	var (
-		delivered atomic.Int64
-		renewed   atomic.Pointer[time.Time]
-	)
+	var renewed atomic.Pointer[time.Time]
 	renew := func() {
-		begun := time.Now()
-		if held, err := store.HoldCursor(ctx, c.key, c.holder, delivered.Load()); err != nil || !held {
+		begun, hold := time.Now(), store.RenewCursor
+		if renewed.Load() == nil {
+			hold = store.HoldCursor
+		}
+		if held, err := hold(ctx, c.key, c.holder, c.delivered.Load()); err != nil || !held {
 			lost()
 		} else {
 			renewed.Store(&begun)
@@ -162,13 +164,13 @@ func (c *courier) deliverBatch(ctx context.Context) bool {
 		if err = c.deliver(ctx, d, fence); err != nil {
 			break
 		}
-		delivered.Store(d.Event.Sequence)
+		c.delivered.Store(d.Event.Sequence)
 	}
 	if err == nil {
-		delivered.Store(next)
+		c.delivered.Store(next)
 	}
 	endHeartbeat()
-	return store.ReleaseCursor(context.WithoutCancel(ctx), c.key, c.holder, delivered.Load()) == nil && err == nil
+	return store.ReleaseCursor(context.WithoutCancel(ctx), c.key, c.holder, c.delivered.Load()) == nil && err == nil
 }
 
 // deliver hands one event over. An error means that it must be delivered again.

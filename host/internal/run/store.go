@@ -148,6 +148,9 @@ type Cursors interface {
 	// HoldCursor takes or renews the lease that lets one process deliver to a
 	// subscriber, and moves the cursor up to the given sequence.
 	HoldCursor(ctx context.Context, subscriber, holder string, sequence int64) (held bool, err error)
+	// RenewCursor is HoldCursor for a holder that has read events under its lease. It fails if
+	// another has had the cursor since, even one that has released it.
+	RenewCursor(ctx context.Context, subscriber, holder string, sequence int64) (held bool, err error)
 	ReleaseCursor(ctx context.Context, subscriber, holder string, sequence int64) error
 	// Aside commits what a subscriber does about a run, which needs no lease.
 	Aside(ctx context.Context, runID string, c *Change) error

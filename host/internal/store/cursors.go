@@ -78,6 +78,18 @@ func (s *Store) HoldCursor(ctx context.Context, subscriber, holder string, seque
 	return held, err
 }
 
+// RenewCursor implements [run.Cursors].
+func (s *Store) RenewCursor(ctx context.Context, subscriber, holder string, sequence int64) (held bool, err error) {
+	err = s.update(ctx, func(t *tx) error {
+		n, err := t.count(`
+			UPDATE cursors SET lease_until = $4, sequence = CASE WHEN sequence < $3 THEN $3 ELSE sequence END
+			WHERE subscriber = $1 AND holder = $2`, subscriber, holder, sequence, t.leaseEnd())
+		held = n > 0
+		return err
+	}, named("cursor", subscriber))
+	return held, err
+}
+
 // ReleaseCursor implements [run.Cursors].
 func (s *Store) ReleaseCursor(ctx context.Context, subscriber, holder string, sequence int64) error {
 	return s.update(ctx, func(t *tx) error {
