@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"foundry/host/internal/event"
+	"foundry/host/internal/run"
 	"foundry/host/internal/store"
 	"foundry/host/internal/webhook"
 	"foundry/sdk/api"
@@ -74,8 +75,10 @@ func (s *Service) deliver(ctx context.Context, p store.Parcel, log *slog.Logger)
 	case skipped:
 		p.Status, p.NextAt = store.DeliverySkipped, time.Time{}
 		return s.Store.SettleParcel(lasting, p, nil)
-	case ctx.Err() != nil && outcome.Status == 0:
-		// The server is stopping, which is no fault of the receiver's.
+	case errors.Is(outcome.Err, store.ErrParcelLost):
+		return outcome.Err
+	case ctx.Err() != nil && outcome.Status == 0, errors.Is(outcome.Err, run.ErrUnavailable):
+		// The server is stopping or its database is away, which is no fault of the receiver's.
 		p.NextAt = s.Store.Now()
 		return s.Store.SettleParcel(lasting, p, nil)
 	}

@@ -94,7 +94,8 @@ func offersOf[T any](prefix string, table map[string]T) (offers []string) {
 // dispatcher returns the service's part in the work of all the nodes.
 func (s *Service) dispatcher(concurrency int, log *slog.Logger) *cluster.Node {
 	n := &cluster.Node{
-		Queue: s.queue, Concurrency: concurrency, Needs: needsOf, Home: s.homeOf, Senders: map[string]int{}, Log: log,
+		Queue: s.queue, Concurrency: concurrency, Needs: needsOf, Vital: []string{offerPlugin + NativeID},
+		Home: s.homeOf, Senders: map[string]int{}, Log: log,
 		Node: store.Node{ID: s.Node, Address: strings.TrimSuffix(s.Config.Server.Advertise, "/"), Works: !s.apiOnly(), Offers: s.offers},
 		Fire: func(ctx context.Context, id string) error { return s.fireDue(ctx, id, log) },
 		Deliver: func(ctx context.Context, target string) error {
@@ -183,8 +184,11 @@ func (s *Service) listed(ctx context.Context, within time.Duration) (schedules, 
 
 // forgetUnlisted ends the schedules and deliveries of an old config once its last node has
 // left, until the context ends.
-func (s *Service) forgetUnlisted(ctx context.Context, log *slog.Logger) {
+func (s *Service) forgetUnlisted(ctx context.Context, node *cluster.Node, log *slog.Logger) {
 	for pause(ctx, forgetInterval) {
+		if !node.Steady() {
+			continue
+		}
 		if err := s.endUnlisted(ctx, restartTime); err != nil && ctx.Err() == nil {
 			log.Error("cannot remove what no config lists", "error", err)
 		}

@@ -134,6 +134,7 @@ func (s *Service) muster(ctx context.Context) (err error) {
 // the runs under way, and the subscribers, finish for a bounded time.
 func (s *Service) Work(ctx context.Context, log *slog.Logger) {
 	s.ExportTraces(ctx, func(message string) { log.Warn(message) })
+	s.Workflows.LogTo(log)
 	var upkeep sync.WaitGroup
 	upkeep.Go(func() { s.Metrics.Follow(ctx) })
 	upkeep.Go(func() { s.warnOfIdle(ctx, log) })
@@ -154,8 +155,9 @@ func (s *Service) Work(ctx context.Context, log *slog.Logger) {
 		pool.Dispatcher, pool.Level = s.Engine.Local(concurrency, log), slog.LevelDebug
 		upkeep.Go(func() { s.automate(ctx, log) })
 	} else {
-		pool.Dispatcher = s.dispatcher(concurrency, log)
-		upkeep.Go(func() { s.forgetUnlisted(ctx, log) })
+		node := s.dispatcher(concurrency, log)
+		pool.Dispatcher = node
+		upkeep.Go(func() { s.forgetUnlisted(ctx, node, log) })
 	}
 	s.Engine.Serve(ctx, pool)
 	upkeep.Wait()

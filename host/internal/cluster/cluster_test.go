@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"foundry/host/internal/event"
@@ -279,7 +280,7 @@ func TestChoose(t *testing.T) {
 		"no one node has all of it":                  {[]store.Node{worker("x", "b")}, "", "self"},
 		"this node's own row is older than it knows": {[]store.Node{{ID: "self"}}, "self", "self"},
 	} {
-		if got := choose(self, c.others, c.home, both); got != c.want {
+		if got := choose(self, c.others, c.home, both, nil); got != c.want {
 			t.Errorf("%s: chose %q, want %q", name, got, c.want)
 		}
 	}
@@ -328,5 +329,67 @@ func TestTidyingLeavesOnlyTheJobsThatHaveAUse(t *testing.T) {
 	useful := s.jobs(`args->>'id' IN ('` + long + `', '` + waits + `') OR args->>'id' = 'moved' AND scheduled_at > now() + interval '90 minutes'`)
 	if all := s.jobs(`true`); useful != 3 || all != 3 {
 		t.Errorf("%d of the 3 jobs that have a use are left, among %d", useful, all)
+	}
+}
+
+func TestARunWaitsForWhatIsVitalThoughNoNodeHasIt(t *testing.T) {
+	s := newSite(t)
+	vital := []string{"embedded"}
+	s.start(&Node{Vital: vital})
+	id := s.submit("embedded", "c")
+	await(t, "the job to be passed over", func() bool { return len(s.taken) > 0 || s.jobs(`metadata ? 'snoozes'`) > 0 })
+	restarted := &Node{Node: store.Node{Offers: vital}, Vital: vital}
+	s.start(restarted)
+	s.expect(id, restarted)
+}
+
+func TestANodeThatWasOutOfTouchLetsTheOthersBeatBeforeItTakesARun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c contact
+		expect := func(when string, want bool) {
+			t.Helper()
+			if c.steady() != want {
+				t.Errorf("%s: want it steady: %t", when, want)
+			}
+		}
+		c.note()
+		expect("as it starts", true)
+		time.Sleep(beatInterval)
+		c.note()
+		expect("after a beat in time", true)
+		time.Sleep(store.NodeTime)
+		expect("in an outage", false)
+		c.note()
+		expect("just after it", false)
+		time.Sleep(recess)
+		expect("after the recess", true)
+	})
+}
+
+func TestARunStaysHomeThoughAnOutageHasMadeItsNodeLookDead(t *testing.T) {
+	s := newSite(t)
+	other := &Node{}
+	other.contact.resumed = time.Now().Add(time.Hour) // a recess that outlasts the test
+	s.start(other)
+	s.homes.Store("c", "node_home")
+	s.submit("a", "c")
+	await(t, "the job to be passed over", func() bool { return len(s.taken) > 0 || s.jobs(`metadata ? 'snoozes'`) > 0 })
+	if len(s.taken) > 0 {
+		t.Errorf("%+v was taken from its home", <-s.taken)
+	}
+}
+
+func TestTidyingForgetsOldNodesAndReceipts(t *testing.T) {
+	s := newSite(t)
+	must(t, s.store.Beat(t.Context(), store.Node{ID: "gone"}))
+	s.exec(`UPDATE nodes SET alive_until = 1`)
+	s.exec(`INSERT INTO commit_receipts (writer, serial, written_at) VALUES ('gone', 1, 1)`)
+	must(t, s.store.TidyJobs(t.Context()))
+	var nodes, old, recent int
+	must(t, s.store.Pool().QueryRow(t.Context(), `
+		SELECT (SELECT COUNT(*) FROM nodes), COUNT(*) FILTER (WHERE writer = 'gone'), COUNT(*) FILTER (WHERE writer <> 'gone')
+		FROM commit_receipts`).Scan(&nodes, &old, &recent))
+	if nodes != 0 || old != 0 || recent == 0 {
+		t.Errorf("%d nodes, %d old receipts and %d recent ones are left", nodes, old, recent)
 	}
 }

@@ -43,6 +43,8 @@ type Node struct {
 	Concurrency int
 	// Needs lists what a run asks of a node, in the words of Offers.
 	Needs func(store.Candidate) []string
+	// Vital lists the needs that a run waits for even if no node offers them, since it would fail without.
+	Vital []string
 	// Home returns the node that a conversation is to stay on, or "".
 	Home func(ctx context.Context, conversationID string) (string, error)
 	// Fire takes a schedule's step if it is due, or returns [ErrElsewhere].
@@ -53,8 +55,9 @@ type Node struct {
 	Deliver func(ctx context.Context, target string) error
 	Log     *slog.Logger
 
-	take  run.Take
-	slots chan struct{}
+	take    run.Take
+	slots   chan struct{}
+	contact contact
 	// lacked holds what this node has warned that it lacks.
 	lacked sync.Map
 }
@@ -136,6 +139,9 @@ func (n *Node) workOn(ctx context.Context, job *river.Job[runJob]) error {
 	if !here || err != nil {
 		return err
 	}
+	if !n.Steady() {
+		return ErrElsewhere // its home may only have looked dead
+	}
 	// The node's two queues share the slots.
 	select {
 	case n.slots <- struct{}{}:
@@ -156,13 +162,22 @@ func (n *Node) workOn(ctx context.Context, job *river.Job[runJob]) error {
 	return nil
 }
 
+// Steady reports whether a node that looks dead is so. None can tell during an outage, or just after one.
+func (n *Node) Steady() bool { return n.contact.steady() }
+
 // beat tells the others that this node is alive, and at once that it is draining.
 func (n *Node) beat(ctx context.Context, draining <-chan struct{}) {
 	self := n.Node
 	for {
-		n.complain(ctx, "cannot tell the other nodes that this one is alive", n.Queue.store.Beat(ctx, self))
+		err, wait := n.Queue.store.Beat(ctx, self), beatInterval
+		if err == nil {
+			n.contact.note()
+		} else if errors.Is(err, run.ErrUnavailable) {
+			wait = 0 // it has waited already, and must beat within the others' recess
+		}
+		n.complain(ctx, "cannot tell the other nodes that this one is alive", err)
 		select {
-		case <-time.After(beatInterval):
+		case <-time.After(wait):
 		case <-draining:
 			self.Works, draining = false, nil
 		case <-ctx.Done():

@@ -37,13 +37,13 @@ func (n *Node) route(ctx context.Context, job *river.Job[runJob]) (here bool, er
 	if err != nil {
 		return false, err
 	}
-	switch to := choose(n.Node, nodes, home, needs); to {
+	switch to := choose(n.Node, nodes, home, needs, n.Vital); to {
 	case n.ID:
 		return true, nil
 	case "":
-		lacking := slices.DeleteFunc(Offered(nodes, needs), func(need string) bool { return slices.Contains(n.Offers, need) })
+		lacking := slices.DeleteFunc(awaited(nodes, needs, n.Vital), func(need string) bool { return slices.Contains(n.Offers, need) })
 		if _, told := n.lacked.LoadOrStore(strings.Join(lacking, " "), true); !told {
-			n.Log.Warn("runs wait for a worker whose config has these tables, as that of another node does", "tables", lacking, "run", job.Args.ID)
+			n.Log.Warn("runs wait for a worker that has these tables, as the node that accepted them did", "tables", lacking, "run", job.Args.ID)
 		}
 		return false, errNoWorker
 	default:
@@ -54,10 +54,10 @@ func (n *Node) route(ctx context.Context, job *river.Job[runJob]) (here bool, er
 
 // choose returns the node for a run: its home, or else this one, or else any, among the
 // workers that have what it needs. It returns "" if only a node that takes no runs has that,
-// as when the API is upgraded first. What no node has is no reason to wait.
-func choose(self store.Node, nodes []store.Node, home string, needs []string) string {
+// as when the API is upgraded first. What no node has is no reason to wait, unless it is vital.
+func choose(self store.Node, nodes []store.Node, home string, needs, vital []string) string {
 	nodes = append(slices.DeleteFunc(slices.Clone(nodes), func(n store.Node) bool { return n.ID == self.ID }), self)
-	needs = Offered(nodes, needs)
+	needs = awaited(nodes, needs, vital)
 	var able []string
 	for _, n := range nodes {
 		if n.Works && offersAll(n, needs) {
@@ -71,10 +71,16 @@ func choose(self store.Node, nodes []store.Node, home string, needs []string) st
 		return self.ID
 	case len(able) > 0:
 		return able[rand.IntN(len(able))]
-	case slices.ContainsFunc(nodes, func(n store.Node) bool { return offersAll(n, needs) }):
+	case slices.ContainsFunc(nodes, func(n store.Node) bool { return offersAll(n, needs) }),
+		slices.ContainsFunc(needs, func(need string) bool { return slices.Contains(vital, need) && !slices.Contains(self.Offers, need) }):
 		return ""
 	}
 	return self.ID
+}
+
+// awaited returns those of the needs that are worth a wait.
+func awaited(nodes []store.Node, needs, vital []string) []string {
+	return Offered(append(slices.Clip(nodes), store.Node{Offers: vital}), needs)
 }
 
 // Offered returns those of the needs that some node offers.

@@ -59,10 +59,14 @@ func (s *Store) Stranded(context.Context) ([]Ready, error) {
 
 // TidyJobs deletes the jobs that River's own cleaner never would: those that a dead node had
 // fetched or was sent, and those for a time at which a schedule is no longer due. It also
-// forgets the nodes that have been gone for an hour. The sweep makes up for a job too many.
+// forgets the nodes that have been gone for an hour, and the receipts of writers that have
+// been silent for a day. The sweep makes up for a job too many.
 func (s *Store) TidyJobs(ctx context.Context) error {
 	return s.update(ctx, func(t *tx) error {
 		if err := t.exec(`DELETE FROM nodes WHERE alive_until < $1`, micros(t.now.Add(-time.Hour))); err != nil {
+			return err
+		}
+		if err := t.exec(`DELETE FROM commit_receipts WHERE written_at < $1`, micros(t.now.Add(-24*time.Hour))); err != nil {
 			return err
 		}
 		return t.exec(`

@@ -107,12 +107,7 @@ func (s *Store) Prune(ctx context.Context, maxAge time.Duration, maxBytes int64)
 	if deleted > 0 {
 		s.emptyLog()
 	}
-	if s.postgres == nil {
-		return deleted, nil
-	}
-	return deleted, s.update(ctx, func(t *tx) error {
-		return t.exec(`DELETE FROM commit_receipts WHERE written_at < $1`, micros(t.now.Add(-24*time.Hour)))
-	}, named("commit receipts"))
+	return deleted, nil
 }
 
 // minIdle gives a client the time to read a run's result, however full the store is.
