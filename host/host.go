@@ -105,7 +105,8 @@ func Open(ctx context.Context, cfg Config) (*Host, error) {
 	working.Go(func() { service.Work(work, log) })
 	if cfg.OnEvent != nil {
 		listening.Go(func() {
-			if err := event.Follow(listen, service.Store, event.Query{After: head}, cfg.OnEvent); err != nil {
+			behind := func(err error) { log.Warn("the listener's events wait until the journal can be read", "error", err) }
+			if err := event.Follow(listen, service.Store, event.Query{After: head}, cfg.OnEvent, behind); err != nil {
 				log.Error("cannot read events for the listener", "error", err)
 			}
 		})

@@ -63,13 +63,20 @@ func (c *cli) events(ctx context.Context, a *app.App, flags eventFlags) (err err
 		err = errors.New(`--after is the sequence of an event, or "latest"`)
 	}
 	// A cursor that is gone is an error here, since a log that began again would have doubles or a gap.
-	for err == nil {
+	for away := false; err == nil; {
 		changed := a.Store.Changed()
 		err = event.Drain(ctx, a.Store, &q, func(e api.Event) error {
 			c.printJSON(e)
 			return nil
 		})
-		if err != nil || !flags.follow {
+		if flags.follow && errors.Is(err, run.ErrUnavailable) {
+			if !away {
+				c.note("Waiting for the database, which cannot be reached.")
+			}
+			away, err = true, nil // the store has waited already
+			continue
+		}
+		if away = false; err != nil || !flags.follow {
 			break
 		}
 		select {

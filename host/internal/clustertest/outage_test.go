@@ -5,6 +5,8 @@ package clustertest
 import (
 	"context"
 	"net/http"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -21,14 +23,22 @@ func TestAPluginIsNotToldThatTheDatabaseIsAway(t *testing.T) {
 	node := p.Node()
 	id := node.Say("c", "pay:before recall:state")
 	p.AwaitContact("state")
+	// The follower hears of new events only once it can no longer read them.
+	follower := p.Start("events", "--follow")
+	follower.FirstLine()
+	follower.Pause()
+	unread := node.ExpectRun(node.Say("d", "look:unread"), "completed").ID
 	postgres.Stop(t)
+	follower.Signal(syscall.SIGCONT)
 	release()
 	// This read begins after the plugin's, and is as patient.
 	time.Sleep(time.Second)
 	if err := node.Try("/api/runs/"+id, "", nil, nil); rig.StatusOf(err) != http.StatusServiceUnavailable {
 		t.Errorf("a request during the outage got %v", err)
 	}
+	rig.Await(t, "the follower to run out of patience", func() bool { return follower.Stderr.String() != "" })
 	postgres.Start(t)
+	rig.Await(t, "the follower to go on", func() bool { return strings.Contains(follower.Stdout.String(), unread) })
 	if got := node.ExpectRun(id, "completed").Output; got != "pay before ok\n"+`{"before":1}` {
 		t.Errorf("the answer is %q", got)
 	}

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"foundry/sdk/api"
 )
 
 // ErrGone means that a cursor is from before the oldest kept event, or from another store.
 var ErrGone = errors.New("the cursor is not within the events that are kept; read the state afresh, and start again without it")
+
+// retryInterval is how long a follower waits after it could not read the log.
+const retryInterval = 250 * time.Millisecond
 
 // Query selects events. Fields that are empty select everything.
 type Query struct {
@@ -46,15 +50,25 @@ type Log interface {
 
 // Follow hands over the events that match q, and then each new one. Once the context
 // ends it catches up and returns. A reader holds only its cursor, so a slow one
-// blocks nobody and loses nothing.
-func Follow(ctx context.Context, log Log, q Query, take func(api.Event)) error {
-	for {
+// blocks nobody and loses nothing. While the log cannot be read it keeps trying, and
+// calls failed once for each such spell.
+func Follow(ctx context.Context, log Log, q Query, take func(api.Event), failed func(error)) error {
+	for failing := false; ; {
 		changed, last := log.Changed(), ctx.Err() != nil
-		if err := CatchUp(context.WithoutCancel(ctx), log, &q, take); err != nil || last {
+		err := CatchUp(context.WithoutCancel(ctx), log, &q, take)
+		if last {
 			return err
 		}
+		var retry <-chan time.Time
+		if err != nil {
+			if changed, retry = nil, time.After(retryInterval); !failing {
+				failed(err)
+			}
+		}
+		failing = err != nil
 		select {
 		case <-changed:
+		case <-retry:
 		case <-ctx.Done():
 		}
 	}
