@@ -116,16 +116,27 @@ func hollowOut(ctx context.Context, guarded []byte, limits Limits, dir, spare st
 		return guarded
 	}
 	c.close()
-	// Both folders also hold the code of the SDK's kernel.
-	only := func(in, notIn string) []string {
-		others := nativeFiles(notIn)
-		return slices.DeleteFunc(nativeFiles(in), func(name string) bool { return slices.Contains(others, name) })
-	}
-	from, to := only(dir, spare), only(spare, dir)
-	if len(from) != 1 || len(to) != 1 || os.Rename(filepath.Join(dir, from[0]), filepath.Join(dir, to[0])) != nil {
+	from, to, ok := renaming(nativeFiles(dir), nativeFiles(spare))
+	if !ok || os.Rename(filepath.Join(dir, from), filepath.Join(dir, to)) != nil {
 		return guarded
 	}
 	return hollow
+}
+
+// renaming picks the module's file from those of its two forms. Each must have just
+// that and the code of the SDK's kernel, which could else be taken for the module's
+// when another process is deleting the entry.
+func renaming(whole, hollow []string) (from, to string, ok bool) {
+	if len(whole) != 2 || len(hollow) != 2 {
+		return "", "", false
+	}
+	for i, kernel := range whole {
+		if j := slices.Index(hollow, kernel); j >= 0 {
+			from, to = whole[1-i], hollow[1-j]
+			return from, to, from != to
+		}
+	}
+	return "", "", false
 }
 
 // install moves a file into an entry, after its checksum. It is best effort.

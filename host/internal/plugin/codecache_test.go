@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"foundry/host/internal/cache"
 	"foundry/host/internal/testenv"
 )
 
@@ -70,6 +69,18 @@ func TestHollowModuleIsUsedOnlyWithItsCode(t *testing.T) {
 	}
 }
 
+func TestKernelsCodeNeverPassesForTheModules(t *testing.T) {
+	// Each letter is a file, of which an eviction may have taken any.
+	for _, whole := range []string{"kw", "wk", "k", "w", ""} {
+		for _, hollow := range []string{"kh", "hk", "k", "h", ""} {
+			from, to, ok := renaming(strings.Split(whole, ""), strings.Split(hollow, ""))
+			if ok && from+to != "wh" || !ok && len(whole+hollow) == 4 {
+				t.Errorf("with %q and %q: got %q to %q, and %v", whole, hollow, from, to, ok)
+			}
+		}
+	}
+}
+
 func TestManifestIsCachedOnlyIfItIsFixed(t *testing.T) {
 	m := coldProbe(t, t.TempDir())
 	for _, limit := range []Limits{m.limits, {LoadTimeout: 1, MemoryMiB: m.limits.MemoryMiB}} {
@@ -79,10 +90,7 @@ func TestManifestIsCachedOnlyIfItIsFixed(t *testing.T) {
 		}
 	}
 	// Of any guest but Go's, the host cannot tell whether it read the clock.
-	disk, err := cache.Open(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
+	disk := openCache(t)
 	load(t, watGuest{}.build(t), Options{Cache: disk})
 	if slices.ContainsFunc(filesUnder(t, disk.Dir()), func(file string) bool { return strings.HasPrefix(filepath.Base(file), "manifest") }) {
 		t.Error("a manifest was cached that may differ next time")

@@ -161,7 +161,11 @@ func TestVersionFollowsTheOutput(t *testing.T) {
 		sum.Write(rewrite(t, s.build(2)))
 	}
 	sum.Write(rewrite(t, function(0, buffer{opLocalGet, 0, opIf, typeEmpty, opCall, 0, opEnd})))
-	const want = "5 7e82f997c4d61edc"
+	// A hollow form has no code to tell two versions' native code apart by.
+	resumable := rewrite(t, likeGo(t, "", "(loop)"))
+	sum.Write(resumable)
+	sum.Write(must(Hollow(resumable))(t))
+	const want = "5 e87313173fd5df4c"
 	if got := fmt.Sprintf("%d %.8x", Version, sum.Sum(nil)); got != want {
 		t.Errorf("got %q, want %q; raise Version unless only the shapes have changed", got, want)
 	}
