@@ -164,6 +164,23 @@ func TestStartThatCannotBeRepeatedGetsNoSnapshot(t *testing.T) {
 	}
 }
 
+func TestWhatInitSetGoingGoesOnInEachInstance(t *testing.T) {
+	m := coldProbe(t, "")
+	_, grants := dataFolder(t, false)
+	grants.Folders[0].Guest = "/begin"
+	if s, err := m.snapshotFor(t.Context(), grants.mountPaths()); s == nil {
+		t.Fatalf("a goroutine, a timer or a logger ruled out a snapshot: %v", err)
+	}
+	for range 2 {
+		u, born := open(t, m, grants), time.Now()
+		fired, err := time.Parse(time.RFC3339Nano, u.must("kept", input{}))
+		if err != nil || fired.Before(born.Add(time.Millisecond)) || fired.After(time.Now().Add(time.Minute)) {
+			t.Errorf("the timer of an instance born at %v fired at %v, with the error %v", born, fired, err)
+		}
+		wantText(t, u.host.log(), " fired")
+	}
+}
+
 func TestEachOrderOfMountsHasItsSnapshot(t *testing.T) {
 	m := coldProbe(t, t.TempDir())
 	var folders []Folder

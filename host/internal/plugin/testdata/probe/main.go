@@ -7,6 +7,7 @@ import (
 	cryptorand "crypto/rand"
 	"errors"
 	"fmt"
+	"log"
 	"math/rand"
 	randv2 "math/rand/v2"
 	"os"
@@ -46,6 +47,7 @@ var tools = map[string]func(context.Context, input) (string, error){
 		return fmt.Sprint(cryptorand.Text(), " ", rand.Int63()), nil
 	},
 	"chance": chance,
+	"kept":   func(context.Context, input) (string, error) { return kept.(func() string)(), nil },
 	"remember": func(_ context.Context, in input) (string, error) {
 		before := string(bytes.Join(hoard, nil))
 		hoard = append(hoard, []byte(in.Text))
@@ -120,6 +122,18 @@ var deeds = map[string]func(){
 	"/close":   func() { _ = syscall.Close(0) },
 	"/exit":    func() { os.Exit(1) },
 	"/collect": func() { kept = rand.New(rand.NewSource(1)).Int63(); runtime.GC() },
+	"/begin":   func() { kept = begin() },
+}
+
+// begin sets going what a program may as it starts, and returns a report on it.
+func begin() func() string {
+	logger, timer, times := log.New(os.Stderr, "", log.LstdFlags), time.NewTimer(time.Millisecond), make(chan time.Time)
+	go func() { times <- <-timer.C }()
+	return func() string {
+		fired := <-times
+		logger.Print("fired")
+		return fired.Format(time.RFC3339Nano)
+	}
 }
 
 // chance returns a line for each of the runtime's sources of randomness.
