@@ -55,7 +55,7 @@ func fanOut(ctx context.Context, l *lab, r *report) error {
 	pace := time.NewTicker(runInterval)
 	defer pace.Stop()
 	began := time.Now()
-	if _, err := together(ctx, runsAtOnce, times(l.pacedRuns), func(ctx context.Context) error {
+	if _, err := together(ctx, times(l.pacedRuns), func(ctx context.Context) error {
 		<-pace.C
 		return perform(ctx, s, 1)
 	}); err != nil {

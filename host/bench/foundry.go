@@ -138,7 +138,7 @@ func chat(message string, stream bool) any {
 
 // fill has the server do so many jobs.
 func (s *server) fill(ctx context.Context, runs, calls int) error {
-	_, err := together(ctx, runsAtOnce, times(runs), func(ctx context.Context) error { return perform(ctx, s, calls) })
+	_, err := together(ctx, times(runs), func(ctx context.Context) error { return perform(ctx, s, calls) })
 	return err
 }
 

@@ -29,7 +29,7 @@ func liveRuns(ctx context.Context, l *lab, r *report) error {
 	var started sync.Map // of job, by run id
 	for begun := 0; begun < l.live; {
 		step := min(200, l.live-begun)
-		if _, err := together(ctx, runsAtOnce, times(step), func(ctx context.Context) error {
+		if _, err := together(ctx, times(step), func(ctx context.Context) error {
 			j := newJob(1)
 			accepted, err := request[storedRun](ctx, s, "/api/runs", map[string]string{"message": j.message()})
 			started.Store(accepted.ID, j)

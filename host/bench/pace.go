@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// together calls do from so many goroutines for as long as more says, given how many
+// together calls do from runsAtOnce goroutines for as long as more says, given how many
 // calls have begun. It returns how many there were, or the first error.
-func together(ctx context.Context, width int, more func(begun int) bool, do func(context.Context) error) (int, error) {
+func together(ctx context.Context, more func(begun int) bool, do func(context.Context) error) (int, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var (
@@ -25,7 +25,7 @@ func together(ctx context.Context, width int, more func(begun int) bool, do func
 		begun++
 		return true
 	}
-	for range width {
+	for range runsAtOnce {
 		group.Go(func() {
 			for take() {
 				if err := do(ctx); err != nil {

@@ -76,7 +76,7 @@ func throughput(ctx context.Context, l *lab, r *report) error {
 // load keeps an agent busy for at least so long and so many runs, and returns their number.
 func load(ctx context.Context, a agent, length time.Duration, least int) (int, error) {
 	end := time.Now().Add(length)
-	return together(ctx, runsAtOnce,
+	return together(ctx,
 		func(begun int) bool { return begun < least || time.Now().Before(end) },
 		func(ctx context.Context) error { return perform(ctx, a, callsInRun) })
 }

@@ -68,7 +68,7 @@ func (l *lab) crowd(ctx context.Context, runs int, keep bool) (f footprint, err 
 		mu   sync.Mutex
 		kept []parked
 	)
-	_, err = together(ctx, runsAtOnce, times(runs), func(ctx context.Context) error {
+	_, err = together(ctx, times(runs), func(ctx context.Context) error {
 		p, err := park(ctx, s)
 		if err != nil {
 			return err
