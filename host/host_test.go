@@ -85,6 +85,15 @@ func TestTheModelHearsWhatANativeToolReturnsOrHowItFailed(t *testing.T) {
 	}
 }
 
+func TestANativeToolsJSONHasNoHTMLEscapes(t *testing.T) {
+	t.Parallel()
+	h := open(t, configure(t, "", host.NewTool("rules", "", func(context.Context, api.Run, struct{}) ([]string, error) {
+		return []string{"a < b && b > c"}, nil
+	})))
+	result, err := h.Run(t.Context(), host.Request{Message: "rules"})
+	answers(t, result, err, `["a < b && b > c"]`)
+}
+
 func TestOpenAndRunSayWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	for want, cfg := range map[string]host.Config{

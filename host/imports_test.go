@@ -2,13 +2,13 @@ package host_test
 
 import (
 	"encoding/json"
-	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"foundry/host/internal/testenv"
 )
 
 type listedPackage struct {
@@ -42,15 +42,7 @@ func within(path string, roots ...string) bool {
 }
 
 func TestImportsGoOneWay(t *testing.T) {
-	// go test keeps a result until something that the test itself has looked at changes.
-	for _, dir := range []string{".", "../sdk", "../internal", "../scripting", "../inspector"} {
-		_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.Name() == "node_modules" {
-				return filepath.SkipDir
-			}
-			return err
-		})
-	}
+	testenv.DependOnSources()
 	const internal = "foundry/host/internal/"
 	wasm := []string{"github.com/tetratelabs", "github.com/extism"}
 	sql := []string{"database/sql", "modernc.org/sqlite", "github.com/jackc", "github.com/pressly/goose"}

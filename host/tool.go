@@ -1,6 +1,7 @@
 package host
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -58,8 +59,12 @@ func NewTool[In, Out any](name, description string, fn func(context.Context, api
 		if text, ok := any(out).(string); ok {
 			return api.Result{Content: api.Text(text)}, nil
 		}
-		encoded, err := json.Marshal(out)
-		return api.Result{Content: []api.Content{{Type: api.ContentJSON, JSON: encoded}}}, err
+		// The model reads this JSON as text, in which an escaped < would be noise.
+		var encoded bytes.Buffer
+		enc := json.NewEncoder(&encoded)
+		enc.SetEscapeHTML(false)
+		err = enc.Encode(out)
+		return api.Result{Content: []api.Content{{Type: api.ContentJSON, JSON: bytes.TrimSpace(encoded.Bytes())}}}, err
 	}
 	return t
 }

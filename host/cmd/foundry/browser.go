@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"foundry/host/internal/app"
 	"foundry/host/internal/grant"
-	"foundry/host/internal/run"
-	"foundry/host/internal/terminal"
 )
 
 func (c *cli) browserCommand() *cobra.Command {
@@ -76,24 +73,4 @@ func (c *cli) login(ctx context.Context, profile, address string) error {
 	}
 	c.note("The profile is saved. Use it with --profile %s%s.", profile, c.journalFlags())
 	return nil
-}
-
-// askHandOff waits while the person uses the browser's window. No flag can answer for them.
-func (c *cli) askHandOff(ctx context.Context, v *view, a run.Approval) (d run.Decision, err error) {
-	if c.interactive() == nil {
-		return run.Decision{Verdict: run.Deny, Reason: "nobody is at a terminal to take over", By: "foundry"}, nil
-	}
-	v.hold(func() {
-		fmt.Fprintln(c.stderr, c.paint(yellow, "? The script hands the browser to you."))
-		fmt.Fprintln(c.stderr, terminal.Indent(pretty(a.Input), "    "))
-		var answer string
-		answer, err = c.interactive().Answer(ctx, "Use its window, and then press Enter, or n to decline: ")
-		if d = (run.Decision{Verdict: run.AllowOnce, By: c.user()}); strings.HasPrefix(strings.ToLower(answer), "n") {
-			d.Verdict = run.Deny
-		}
-	})
-	if err != nil {
-		return d, context.Canceled
-	}
-	return d, nil
 }

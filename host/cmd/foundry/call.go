@@ -10,10 +10,8 @@ import (
 
 	"foundry/host/internal/app"
 	"foundry/host/internal/event"
-	"foundry/host/internal/loop"
 	"foundry/host/internal/run"
 	"foundry/host/internal/suggest"
-	"foundry/sdk/api"
 )
 
 func (c *cli) callCommand() *cobra.Command {
@@ -70,8 +68,7 @@ func (c *cli) call(cmd *cobra.Command, args []string, flags requestFlags) error 
 			return fmt.Errorf("plugin %q has no tool %.80q; %s", pl.Name, args[1], suggest.Hint(args[1], names))
 		}
 	}
-	request.Setup.Call = &loop.Call{Name: tool, Input: event.Marshal(json.RawMessage(input))}
-	request.Setup.Content = api.Text(tool + " " + string(request.Setup.Call.Input))
+	request.Setup = request.Setup.Calling(tool, event.Marshal(json.RawMessage(input)))
 	r, err := a.Submit(ctx, agent, request)
 	if err != nil {
 		return err

@@ -71,10 +71,3 @@ func (c *cli) printFindings(report *plugin.Report, failed bool) {
 	}
 	fmt.Fprintf(c.stdout, "%s: %s, %s, %s.\n", verdict, quantity(report.Errors, "error"), quantity(report.Warnings, "warning"), quantity(report.Calls, "trial call"))
 }
-
-func quantity(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

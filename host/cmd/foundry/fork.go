@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"strings"
 
@@ -81,21 +79,13 @@ func (c *cli) fork(ctx context.Context, journal *app.App, id string, plugins []s
 	return c.attend(ctx, a, r, viewOptions{structured: len(agent.Definition.OutputSchema) > 0})
 }
 
-// reopen opens the project as a run had it, with this command's model and budget.
+// reopen opens the project of a stored run. With no model, the offline stand-in answers.
 func (c *cli) reopen(ctx context.Context, journal *app.App, runID string) (*app.App, error) {
 	setup, err := journal.Store.Setup(ctx, runID)
 	if err != nil {
 		return nil, err
 	}
-	launch := journal.Launch
-	if setup.Launch != nil {
-		launch = app.Launch{}
-		if err := json.Unmarshal(setup.Launch, &launch); err != nil {
-			return nil, err
-		}
-		launch.Model, launch.Budget = cmp.Or(c.launch.Model, launch.Model), append(launch.Budget, c.launch.Budget...)
-	}
-	project, err := app.OpenProject(launch, c.system(journal.DataDir))
+	project, err := c.projectOf(journal, setup)
 	if err != nil {
 		return nil, err
 	}

@@ -2,11 +2,9 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
+	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -115,138 +113,20 @@ func compare(now, old *plugin.Module) *comparison {
 	return c
 }
 
-// item prints one line of a list, and under it what the plugin says of the item.
-func (c *cli) item(line string, details ...string) {
-	fmt.Fprintln(c.stdout, "  "+terminal.Line(line, 20_000))
-	for _, detail := range details {
-		if detail != "" {
-			fmt.Fprintln(c.stdout, "      "+terminal.Line(detail, 400))
-		}
+// inspectMCP lists the tools of a server of the config, under the names that its lists take.
+func (c *cli) inspectMCP(ctx context.Context, project *app.Project, key string) error {
+	server, err := project.DescribeMCP(ctx, key)
+	if err != nil {
+		return err
 	}
-}
-
-func (c *cli) heading(title string, items int) {
-	if items > 0 {
-		fmt.Fprintf(c.stdout, "\n%s\n", title)
+	if c.json {
+		c.printJSON(server)
+		return nil
 	}
-}
-
-func (c *cli) printComparison(report inspection) {
-	diff := report.Against
-	fmt.Fprintf(c.stdout, "sha256   %s\nagainst  %s\n\nPermissions\n", report.SHA256, diff.SHA256)
-	for _, p := range diff.Added {
-		c.item("+ "+p.String(), p.Reason)
+	fmt.Fprintf(c.stdout, "%s: an MCP server, which is not sandboxed\n%-6s  %s\nprefix  %s\n", key, server.Transport, terminal.Line(server.Target, 4096), server.Prefix)
+	c.heading("Tools", len(server.Tools))
+	for _, t := range server.Tools {
+		c.item(t.Name+"("+parameters(t.InputSchema)+") ["+t.Treatment+"]", t.Description)
 	}
-	for _, p := range diff.Removed {
-		c.item("- " + p.String())
-	}
-	if len(diff.Added)+len(diff.Removed) == 0 {
-		c.item("unchanged")
-	}
-	c.heading("Tools", len(diff.Tools))
-	for _, line := range diff.Tools {
-		c.item(line)
-	}
-}
-
-func (c *cli) printManifest(report inspection) {
-	m := report.Manifest
-	if title := strings.TrimSpace(m.Name + " " + m.Version); title+m.Description != "" {
-		fmt.Fprintln(c.stdout, terminal.Line(strings.Trim(title+": "+m.Description, ": "), 400))
-	}
-	format := report.Format
-	if format == plugin.FormatNative {
-		format = fmt.Sprintf("Foundry ABI %d", m.ABI)
-	}
-	fmt.Fprintf(c.stdout, "source  %s\nmodule  %s, %d KiB\nsha256  %s\n", terminal.Line(report.Source, 4096), format, (report.Bytes+1023)>>10, report.SHA256)
-	c.heading("Agents", len(m.Agents))
-	for _, a := range m.Agents {
-		c.item(a.Name+label(a.Assemble, " [assembled for each run]"), a.Description, label(a.Prompt != "", "prompt: "+a.Prompt), label(len(a.Tools) > 0, "tools: "+strings.Join(a.Tools, ", ")),
-			label(len(a.Subagents) > 0, "subagents: "+strings.Join(a.Subagents, ", ")), label(len(a.OutputSchema) > 0, "answers with JSON: "+parameters(a.OutputSchema)))
-	}
-	c.printGuidance(m)
-	c.heading("Tools", len(m.Tools))
-	for _, t := range m.Tools {
-		c.item(t.Name+"("+parameters(t.InputSchema)+")"+marks(t), t.Description)
-	}
-	c.heading("Context providers", len(m.ContextProviders))
-	for _, p := range m.ContextProviders {
-		c.item(p.Name+label(p.Required, " [required]"), p.Description)
-	}
-	c.heading("Subscribers", len(m.Subscribers))
-	for _, s := range m.Subscribers {
-		c.item(s.Name+" on "+strings.Join(s.Events, ", ")+label(len(s.Events) == 0, "every event"), s.Description)
-	}
-	c.heading("Hooks and skills", len(m.Hooks)+len(m.Skills))
-	for _, h := range m.Hooks {
-		c.item("/"+h.Name+" [hook]", h.Description)
-	}
-	for _, s := range m.Skills {
-		c.item("/"+s.Name+" [skill]", s.Description)
-	}
-	c.heading("Policies, which rule on every tool call", len(m.Policies))
-	for _, p := range m.Policies {
-		c.item(p.Name, p.Description)
-	}
-	c.heading("Webhooks and deliveries, where foundry.toml names them", len(m.Webhooks)+len(m.Deliveries))
-	for _, h := range m.Webhooks {
-		c.item(h.Name+" [webhook]", h.Description)
-	}
-	for _, h := range m.Deliveries {
-		c.item(h.Name+" [delivery]", h.Description)
-	}
-	c.heading("Settings", len(m.Settings))
-	for _, s := range m.Settings {
-		c.item(s.Name+label(s.Required, " [required]")+label(s.Default != "", fmt.Sprintf(" = %q", s.Default)), s.Description)
-	}
-}
-
-func (c *cli) printAsked(pl *app.Plugin, report inspection) {
-	asked := app.Asked(report.Manifest)
-	c.heading("Permissions asked for", 1)
-	for _, p := range asked {
-		c.item(p.String(), p.Reason, label(!p.MetBy(report.Granted), "to grant: "+pl.HowToGrant(p)))
-	}
-	if len(asked) == 0 {
-		c.item("none" + label(report.Format != plugin.FormatNative, " (this format cannot ask; a refusal will name the grant that it needs)"))
-	}
-}
-
-func (c *cli) printGranted(grants config.Grants) {
-	granted := app.Granted(grants)
-	c.heading("Permissions granted", 1)
-	for _, line := range granted {
-		c.item(line)
-	}
-	if len(granted) == 0 {
-		c.item("none: no network, no files, no secrets")
-	}
-}
-
-func label(when bool, text string) string {
-	if when {
-		return text
-	}
-	return ""
-}
-
-func marks(t api.Tool) string {
-	return label(t.ReadOnly, " [read-only]") + label(t.Idempotent, " [idempotent]") +
-		label(t.NeedsApproval, " [needs approval]") + label(t.ApprovalCheck && !t.NeedsApproval, " [may need approval]")
-}
-
-// parameters lists a schema's properties, the required ones first and the rest with a ?.
-func parameters(schema json.RawMessage) string {
-	var s struct {
-		Properties map[string]json.RawMessage
-		Required   []string
-	}
-	_ = json.Unmarshal(schema, &s) // what cannot be read is left out
-	names := slices.Clone(s.Required)
-	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-		if !slices.Contains(s.Required, name) {
-			names = append(names, name+"?")
-		}
-	}
-	return strings.Join(names, ", ")
+	return nil
 }

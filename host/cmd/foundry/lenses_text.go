@@ -5,28 +5,11 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"foundry/host/internal/config"
 	"foundry/host/internal/lens"
-	"foundry/host/internal/terminal"
 )
-
-// table prints rows in columns. An empty row ends one table and begins the next.
-func (c *cli) table(rows ...[]string) {
-	var text strings.Builder
-	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		fmt.Fprintln(w, terminal.Text(strings.ReplaceAll(strings.Join(row, "\t"), "\n", " ")))
-	}
-	_ = w.Flush() // it writes to memory
-	for line := range strings.Lines(text.String()) {
-		fmt.Fprintln(c.stdout, strings.TrimRight(line, " \n"))
-	}
-}
-
-func row(cells ...string) []string { return cells }
 
 func took(ms float64) string {
 	switch {
@@ -39,15 +22,6 @@ func took(ms float64) string {
 	default:
 		return time.Duration(ms * float64(time.Millisecond)).Round(10 * time.Millisecond).String()
 	}
-}
-
-// listed joins the parts that are not empty.
-func listed(parts ...string) string {
-	var list string
-	for _, part := range parts {
-		list += label(list != "" && part != "", ", ") + part
-	}
-	return list
 }
 
 func counted(n int, what string) string { return label(n > 0, fmt.Sprint(n, " ", what)) }
@@ -189,12 +163,4 @@ func costOf(s lens.RunSummary) string {
 		return notMeasured(s, "cost")
 	}
 	return fmt.Sprintf("%.4g", *s.Cost)
-}
-
-// printsJSON prints the value if JSON is wanted, and reports whether it is.
-func (c *cli) printsJSON(value any) bool {
-	if c.json {
-		c.printJSON(value)
-	}
-	return c.json
 }

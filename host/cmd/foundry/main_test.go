@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -26,21 +25,14 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "foundry-binary-")
-	if err == nil {
-		err = setUp(dir)
-	}
-	status := 1
-	if err == nil {
-		status = m.Run()
-	} else {
+	if err := setUp(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
 	}
-	_ = os.RemoveAll(dir)
-	os.Exit(status)
+	testenv.Main(m, &binary, 0)
 }
 
-func setUp(dir string) error {
+func setUp() error {
 	settings, err := exec.Command("go", "env", "-json", "GOCACHE", "GOENV", "GOMODCACHE", "GOPATH", "GOTOOLCHAIN", "GOFLAGS", "GOTELEMETRYDIR").Output()
 	if err != nil {
 		return err
@@ -54,20 +46,9 @@ func setUp(dir string) error {
 	for _, name := range []string{"PATH", "PATHEXT", "SYSTEMROOT", "TMPDIR", "TMP", "TEMP"} {
 		toolchainEnv[name] = os.Getenv(name)
 	}
-	if repository, err = filepath.Abs("../../.."); err != nil {
-		return err
-	}
-	binary, err = testenv.BuildFoundry(dir)
+	repository, err = filepath.Abs("../../..")
 	return err
 }
-
-// noteSources lists the source folders, since go test keeps a result until
-// something that the test itself has looked at changes.
-var noteSources = sync.OnceFunc(func() {
-	for _, dir := range []string{"host", "internal", "sdk", "plugins", "examples"} {
-		_ = filepath.WalkDir(filepath.Join(repository, dir), func(string, fs.DirEntry, error) error { return nil })
-	}
-})
 
 // project is a working folder and a home of one test's own.
 type project struct {
@@ -79,7 +60,7 @@ type project struct {
 
 func newProject(t *testing.T) *project {
 	t.Helper()
-	noteSources()
+	testenv.DependOnSources()
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
 		t.Fatal(err)

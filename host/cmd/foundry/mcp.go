@@ -77,7 +77,7 @@ func (c *cli) serveMCP(ctx context.Context, flags requestFlags) error {
 	c.exportTraces(ctx, a)
 	runs := &mcpRuns{
 		cli: c, app: a, life: ctx, defaults: defaults, conversation: make(chan struct{}, 1),
-		slots: make(chan struct{}, cmp.Or(a.Config.Server.Concurrency, 64)),
+		slots: make(chan struct{}, a.Concurrency()),
 	}
 	tools, err := runs.tools(all, choices)
 	if err != nil {
@@ -132,7 +132,7 @@ func (m *mcpRuns) tools(all app.Choice, choices []app.Choice) ([]mcp.Tool, error
 	if len(tools) == 0 {
 		return nil, errors.New("there is nothing to serve; give a plugin that has tools, or a model for the agents")
 	}
-	tools = append(tools, m.app.HostTools(m.defaults.Owner)...)
+	tools = append(tools, m.app.LensTools(m.defaults.Owner)...)
 	return tools, app.CheckToolNames(tools)
 }
 

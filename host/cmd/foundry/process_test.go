@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"foundry/host/internal/rig"
 	"foundry/sdk/api"
 )
 
@@ -250,23 +251,7 @@ func field(t *testing.T, name string, events ...api.Event) []string {
 	return values
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("want %q in:\n%.6000s", part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if at := strings.Index(text, part); at >= 0 {
-			t.Errorf("want no %q, but got it in: %.600q", part, text[max(0, at-300):])
-		}
-	}
-}
+var contains, lacks = rig.ExpectText, rig.ExpectNoText
 
 func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 
 	"foundry/host/internal/app"
 	"foundry/host/internal/run"
+	"foundry/host/internal/wait"
 )
 
 func (c *cli) resumeCommand() *cobra.Command {
@@ -30,7 +30,7 @@ func (c *cli) resumeCommand() *cobra.Command {
 func (c *cli) resume(ctx context.Context, a *app.App, id string) error {
 	r, err := findRun(ctx, a, id)
 	if err == nil {
-		r, err = c.awaitLapse(ctx, a, r)
+		r, err = awaitLapse(ctx, a, r)
 	}
 	switch {
 	case err != nil:
@@ -48,15 +48,13 @@ func (c *cli) resume(ctx context.Context, a *app.App, id string) error {
 }
 
 // awaitLapse gives the lease of a worker that has just died the time to run out.
-func (c *cli) awaitLapse(ctx context.Context, a *app.App, r run.Run) (_ run.Run, err error) {
+func awaitLapse(ctx context.Context, a *app.App, r run.Run) (_ run.Run, err error) {
 	const interval = 50 * time.Millisecond
 	for left := a.Store.LeaseTime() + interval; r.Status == run.Running && !r.Orphaned && left > 0 && err == nil; left -= interval {
-		select {
-		case <-time.After(interval):
-			r, err = a.Store.Run(ctx, r.ID)
-		case <-ctx.Done():
-			err = context.Cause(ctx)
+		if !wait.For(ctx, interval) {
+			return r, context.Cause(ctx)
 		}
+		r, err = a.Store.Run(ctx, r.ID)
 	}
 	return r, err
 }
@@ -68,17 +66,7 @@ func (c *cli) takeUp(ctx context.Context, journal *app.App, r run.Run, ready fun
 	if err != nil {
 		return err
 	}
-	launch := journal.Launch
-	if setup.Launch != nil {
-		launch = app.Launch{}
-		if err := json.Unmarshal(setup.Launch, &launch); err != nil {
-			return err
-		}
-	}
-	if c.launch.Model != "" {
-		launch.Model = c.launch.Model
-	}
-	project, err := app.OpenProject(launch, c.system(journal.DataDir))
+	project, err := c.projectOf(journal, setup)
 	if err != nil {
 		return err
 	}

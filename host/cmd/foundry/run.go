@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,33 +10,13 @@ import (
 	"foundry/host/internal/app"
 	"foundry/host/internal/config"
 	"foundry/host/internal/run"
-	"foundry/host/internal/terminal"
 	"foundry/sdk/api"
 )
-
-const offlineNotice = "No model is configured, so the offline stand-in answers. For a real one, pass --model PROVIDER/NAME or set FOUNDRY_MODEL."
 
 type runFlags struct {
 	prompt, agent string
 	pin           bool
 	request       requestFlags
-}
-
-// requestFlags say on whose behalf a run or a call is made.
-type requestFlags struct {
-	conversation, owner string
-	context             []string
-}
-
-func (r *requestFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&r.conversation, "conversation", "", "continue the conversation with this `ID`, or start it")
-	cmd.Flags().StringVar(&r.owner, "owner", "", "the end user, by `NAME`, whom the conversation belongs to")
-	cmd.Flags().StringArrayVar(&r.context, "context", nil, "add `KEY=VALUE`, or a JSON object, to the run's context")
-}
-
-func (r *requestFlags) parse() (run.Request, error) {
-	object, err := parseContext(r.context)
-	return run.Request{ConversationID: r.conversation, Owner: r.owner, OneShot: true, Setup: run.Setup{Context: object}}, err
 }
 
 func (c *cli) runCommand() *cobra.Command {
@@ -47,8 +25,8 @@ func (c *cli) runCommand() *cobra.Command {
 		Use:   "run [PLUGIN...]",
 		Short: "Run an agent: one turn, or a chat",
 		Long: "Run an agent for one turn, from -p or a pipe, or else as a chat.\n\n" +
-			"A PLUGIN is a .wasm file, a Go source folder, or a key under [plugins] in foundry.toml.\n" +
-			"Plugins that hold only tools get a plain default agent.",
+			"A PLUGIN is a .wasm file or its address, a source folder, the name of a first-party plugin,\n" +
+			"or a key under [plugins] in foundry.toml. Plugins that hold only tools get a plain default agent.",
 		Example: "  foundry run plugin.wasm\n" +
 			"  foundry run ./my-agent --model ollama/qwen3 -p \"Where is order A-1001?\"\n" +
 			"  git diff | foundry run reviewer.wasm -p \"Review this:\" -",
@@ -139,52 +117,4 @@ func (c *cli) prepare(ctx context.Context, agentName string) (*app.App, *run.Age
 		c.note(offlineNotice)
 	}
 	return a, agent, nil
-}
-
-// open settles what the plugins are granted, and opens the journal.
-func (c *cli) open(ctx context.Context, project *app.Project, choice app.Choice) (*app.App, *run.Agent, error) {
-	_, plugins, err := project.Reach(ctx, choice)
-	if err == nil {
-		err = project.CheckSettings(plugins)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, pl := range plugins {
-		if err := c.offerGrants(ctx, project, pl); err != nil {
-			return nil, nil, err
-		}
-	}
-	a, err := app.Open(ctx, project)
-	if err != nil {
-		return nil, nil, err
-	}
-	agent, err := a.Compose(choice)
-	if err != nil {
-		return nil, nil, errors.Join(err, a.Close())
-	}
-	return a, agent, nil
-}
-
-// readInput reads all of standard input, unless the context ends first.
-func (c *cli) readInput(ctx context.Context, limit int64) (string, error) {
-	if terminal.Is(c.stdin) {
-		c.note("Reading standard input. End it with Ctrl-D.")
-	}
-	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		data, err = io.ReadAll(io.LimitReader(c.stdin, limit+1))
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
-	case err := <-done:
-		if int64(len(data)) > limit {
-			return "", fmt.Errorf("standard input is larger than %d MiB; grant a folder with --allow-read, and let a plugin read it in parts", limit>>20)
-		}
-		return strings.TrimPrefix(string(data), "\ufeff"), err
-	}
 }

@@ -17,7 +17,6 @@ import (
 	"foundry/host/internal/app"
 	"foundry/host/internal/config"
 	"foundry/host/internal/event"
-	"foundry/host/internal/grant"
 	"foundry/host/internal/loop"
 	"foundry/host/internal/suggest"
 	"foundry/host/internal/workflow"
@@ -26,19 +25,6 @@ import (
 
 // maxScriptBytes bounds a script's file.
 const maxScriptBytes = 512 << 10
-
-// scriptFlags adds the flags that grant a browser and a sandbox.
-func (c *cli) scriptFlags(cmd *cobra.Command) {
-	f, s := cmd.Flags(), &c.launch.Scripts
-	f.BoolVar(&s.Browser, "browser", false, "let scripts drive a browser, on the hosts of --allow-net")
-	f.BoolVar(&s.Sandbox, "sandbox", false, "let scripts run commands in a sandbox, which reaches the hosts of --allow-net")
-	f.BoolVar(&s.Evaluate, "allow-evaluate", false, "let scripts run JavaScript inside the browser's pages")
-	f.BoolVar(&s.Headed, "headed", false, "show the browser's window")
-	f.Func("profile", "use the browser profile `NAME`, which keeps its sign-ins", func(name string) error {
-		s.Profile = name
-		return grant.CheckProfile(name)
-	})
-}
 
 type scriptOptions struct {
 	args         []string
@@ -167,23 +153,4 @@ func readFileHead(path string, limit int64) (string, error) {
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, limit))
 	return string(data), err
-}
-
-// describeOperation is describeEvent for a step of a script.
-func describeOperation(o event.Operation) (title, body string, shown bool) {
-	title = o.Name + " " + string(o.Input) + label(o.DurationMS > 0, fmt.Sprintf("%.0f ms", o.DurationMS))
-	return title, o.Error + o.Output, true
-}
-
-// showOperation shows a step of a script.
-func (v *view) showOperation(e api.Event) {
-	if v.direct && !v.operations {
-		return
-	}
-	switch o := data[event.Operation](e); e.Type {
-	case event.OperationStarted:
-		v.line(dim, "  · "+o.Name+" "+string(o.Input))
-	case event.OperationFailed:
-		v.line(dim, "    ✗ "+o.Error)
-	}
 }

@@ -1,48 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"foundry/host/internal/app"
-	"foundry/host/internal/config"
-	"foundry/host/internal/event"
-	"foundry/host/internal/terminal"
+	"foundry/host/internal/run"
 )
-
-// grantFlags adds the flags of the commands that run plugins.
-func (c *cli) grantFlags(cmd *cobra.Command) {
-	f, l := cmd.Flags(), &c.launch
-	f.StringArrayVar(&l.Set, "set", nil, "give the plugins a setting, as `KEY=VALUE` or PLUGIN.KEY=VALUE")
-	f.StringArrayVar(&l.AllowNet, "allow-net", nil, "let the plugins reach `HOST[:PORT]`")
-	f.StringArrayVar(&l.AllowRead, "allow-read", nil, "let the plugins read `DIR[:GUEST]`")
-	f.StringArrayVar(&l.AllowWrite, "allow-write", nil, "let the plugins read and write `DIR[:GUEST]`")
-	f.StringArrayVar(&l.Secrets, "secret", nil, "put the variable NAME into the plugins' requests to HOST, as `NAME@HOST`")
-	f.BoolVar(&l.Payloads, "allow-payloads", false, "let the plugins' subscribers and policies see the payloads of other plugins")
-	c.scriptFlags(cmd)
-	c.callTimeoutFlag(cmd, "stop a plugin's call after this `DURATION` (default 30s)")
-}
-
-func (c *cli) callTimeoutFlag(cmd *cobra.Command, usage string) {
-	cmd.Flags().Func("call-timeout", usage, func(text string) (err error) {
-		c.launch.CallTimeout, err = config.ParseDuration(text)
-		return err
-	})
-}
-
-// agentFlags adds the flags of the commands that ask a model.
-func (c *cli) agentFlags(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar(&c.launch.Budget, "budget", nil, "bound a run and its subagents, as `KEY=VALUE` for tokens, cost, turns or time")
-	cmd.Flags().BoolVar(&c.launch.Scripts.Tools, "execute-tools", false, "let the model write scripts that call its other tools")
-	cmd.Flags().BoolVar(&c.launch.Lenses, "lenses", false, "give the model tools that show how its own conversation stands")
-	cmd.Flags().StringArrayVar(&c.launch.Skills, "skill", nil, "add the skill in `DIR`, which has a SKILL.md, or those in its folders")
-}
 
 // project reads the config for a launch.
 func (c *cli) project(launch app.Launch) (*app.Project, error) {
@@ -88,69 +58,42 @@ func (c *cli) onStored(action func(ctx context.Context, a *app.App, arg string) 
 	}
 }
 
-// interactive returns a reader of the terminal, or nil if nobody is there to ask.
-func (c *cli) interactive() *terminal.Reader {
-	if c.reader == nil && terminal.Is(c.stdin) && terminal.Is(c.stderr) {
-		c.reader = terminal.NewReader(c.stdin.(*os.File), c.stderr)
+const offlineNotice = "No model is configured, so the offline stand-in answers. For a real one, pass --model PROVIDER/NAME or set FOUNDRY_MODEL."
+
+// open settles what the plugins are granted, and opens the journal.
+func (c *cli) open(ctx context.Context, project *app.Project, choice app.Choice) (*app.App, *run.Agent, error) {
+	_, plugins, err := project.Reach(ctx, choice)
+	if err == nil {
+		err = project.CheckSettings(plugins)
 	}
-	return c.reader
-}
-
-// note prints a line of progress.
-func (c *cli) note(format string, args ...any) {
-	fmt.Fprintln(c.stderr, c.paint(dim, terminal.Text(fmt.Sprintf(format, args...))))
-}
-
-// The styles of standard error, as ANSI codes.
-const (
-	bold   = "1"
-	dim    = "2"
-	red    = "31"
-	yellow = "33"
-	cyan   = "36"
-)
-
-func (c *cli) paint(style, text string) string {
-	if !terminal.Is(c.stderr) || c.getenv("NO_COLOR") != "" || c.getenv("TERM") == "dumb" {
-		return text
+	if err != nil {
+		return nil, nil, err
 	}
-	return "\x1b[" + style + "m" + text + "\x1b[0m"
-}
-
-// printJSON prints a value on one line.
-func (c *cli) printJSON(value any) {
-	fmt.Fprintln(c.stdout, terminal.JSON(event.Marshal(value)))
-}
-
-// arguments checks the number of a command's arguments, and says what they are.
-func arguments(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
-			return fmt.Errorf("usage: %s; see %s --help", cmd.UseLine(), cmd.CommandPath())
+	for _, pl := range plugins {
+		if err := c.offerGrants(ctx, project, pl); err != nil {
+			return nil, nil, err
 		}
-		return nil
 	}
+	a, err := app.Open(ctx, project)
+	if err != nil {
+		return nil, nil, err
+	}
+	agent, err := a.Compose(choice)
+	if err != nil {
+		return nil, nil, errors.Join(err, a.Close())
+	}
+	return a, agent, nil
 }
 
-// parseContext makes a JSON object of KEY=VALUE pairs, whose values are strings,
-// and of whole JSON objects.
-func parseContext(pairs []string) (json.RawMessage, error) {
-	if len(pairs) == 0 {
-		return nil, nil
-	}
-	object := map[string]json.RawMessage{}
-	for _, pair := range pairs {
-		if strings.HasPrefix(pair, "{") {
-			if err := json.Unmarshal([]byte(pair), &object); err != nil {
-				return nil, fmt.Errorf("--context is not valid JSON: %w", err)
-			}
-			continue
+// projectOf reads the config as a stored run was launched, with this command's model and budget.
+func (c *cli) projectOf(journal *app.App, setup run.Setup) (*app.Project, error) {
+	launch := journal.Launch
+	if setup.Launch != nil {
+		launch = app.Launch{}
+		if err := json.Unmarshal(setup.Launch, &launch); err != nil {
+			return nil, err
 		}
-		key, value, ok := strings.Cut(pair, "=")
-		if !ok || key == "" {
-			return nil, fmt.Errorf("--context takes KEY=VALUE or a JSON object, not %.80q", pair)
-		}
-		object[key] = event.Marshal(value)
+		launch.Model, launch.Budget = cmp.Or(c.launch.Model, launch.Model), append(launch.Budget, c.launch.Budget...)
 	}
-	return event.Marshal(object), nil
+	return app.OpenProject(launch, c.system(journal.DataDir))
 }

@@ -94,3 +94,9 @@ func describeEvent(e api.Event) (title, body string, shown bool) {
 		return string(e.Data), "", true
 	}
 }
+
+// describeOperation is describeEvent for a step of a script.
+func describeOperation(o event.Operation) (title, body string, shown bool) {
+	title = o.Name + " " + string(o.Input) + label(o.DurationMS > 0, fmt.Sprintf("%.0f ms", o.DurationMS))
+	return title, o.Error + o.Output, true
+}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -180,6 +179,19 @@ func (v *view) showTool(e api.Event, t event.Tool) {
 	}
 }
 
+// showOperation shows a step of a script.
+func (v *view) showOperation(e api.Event) {
+	if v.direct && !v.operations {
+		return
+	}
+	switch o := data[event.Operation](e); e.Type {
+	case event.OperationStarted:
+		v.line(dim, "  · "+o.Name+" "+string(o.Input))
+	case event.OperationFailed:
+		v.line(dim, "    ✗ "+o.Error)
+	}
+}
+
 func (v *view) showAside(e api.Event) {
 	switch e.Type {
 	case event.LogWritten:
@@ -236,18 +248,6 @@ func (v *view) showRun(e api.Event) {
 	}
 }
 
-// journalFlags repeats the flags that a later command needs to find this journal.
-func (c *cli) journalFlags() string {
-	switch {
-	case c.dataDir != "":
-		return " --data " + app.ShellQuote(c.dataDir)
-	case c.launch.ConfigFile != "":
-		return " --config " + app.ShellQuote(c.launch.ConfigFile)
-	default:
-		return ""
-	}
-}
-
 func (v *view) endLine() {
 	if v.midLine {
 		fmt.Fprintln(v.stdout)
@@ -265,20 +265,4 @@ func (v *view) line(style, text string) {
 func (v *view) block(style, mark, text string) {
 	v.endLine()
 	fmt.Fprintln(v.stderr, v.paint(style, v.speaker+mark+strings.TrimPrefix(terminal.Indent(text, "  "), "  ")))
-}
-
-func clipLines(text string, n int) string {
-	lines := strings.SplitN(text[:min(len(text), 200*n)], "\n", n+1)
-	if len(lines) > n || len(text) > 200*n {
-		return strings.Join(lines[:min(len(lines), n)], "\n") + " …"
-	}
-	return text
-}
-
-func pretty(doc []byte) string {
-	var buf bytes.Buffer
-	if json.Indent(&buf, doc, "", "  ") != nil {
-		return string(doc)
-	}
-	return buf.String()
 }

@@ -124,14 +124,14 @@ func (p *Project) Choices(ctx context.Context) ([]Choice, error) {
 	case len(plugins) > 0 || p.system.Native != nil || p.Launch.Scripts.givesTools():
 		return []Choice{{Name: defaultAgent, Plugins: plugins}}, nil
 	case len(p.Config.MCP) > 0:
-		return nil, fmt.Errorf("%w; an MCP server needs an agent, such as [agents.default] with mcp = [%q]", ErrNoAgent, slices.Min(slices.Collect(maps.Keys(p.Config.MCP))))
+		return nil, fmt.Errorf("%w; an MCP server needs an agent, such as [agents.default] with mcp = [%q]", errNoAgent, slices.Min(slices.Collect(maps.Keys(p.Config.MCP))))
 	default:
-		return nil, ErrNoAgent
+		return nil, errNoAgent
 	}
 }
 
-// ErrNoAgent means that neither the command line nor the config names anything to run.
-var ErrNoAgent = errors.New("there is nothing to run; give a plugin, as in foundry run plugin.wasm, or list one in " + config.FileName)
+// errNoAgent means that neither the command line nor the config names anything to run.
+var errNoAgent = errors.New("there is nothing to run; give a plugin, as in foundry run plugin.wasm, or list one in " + config.FileName)
 
 // configured returns an agent of the config, with more plugins added.
 func (p *Project) configured(ctx context.Context, name string, more []string) (Choice, error) {

@@ -54,9 +54,9 @@ type App struct {
 // Open opens the project's journal. Closing the app closes the project too.
 func Open(ctx context.Context, p *Project) (*App, error) {
 	if p.DataDir == "" {
-		return nil, errors.New("there is no home folder to keep the journal in; pass --data DIR")
+		return nil, errNoDataDir
 	}
-	journal, err := p.OpenStore(ctx)
+	journal, err := p.openStore(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -85,17 +85,6 @@ func Open(ctx context.Context, p *Project) (*App, error) {
 	}
 	return a, nil
 }
-
-// redactor takes both secrets and what the config names out of events.
-type redactor struct {
-	event.Redactor
-	scrubber *grant.Scrubber
-}
-
-func (r redactor) JSON(data []byte) []byte { return r.Redactor.JSON(r.scrubber.JSON(data)) }
-
-// Scrub takes every secret and key out of a JSON document.
-func (a *App) Scrub(doc []byte) []byte { return a.scrubber.JSON(doc) }
 
 // Drain gives the subscribers and the export of traces a bounded time to catch up, and names the subscribers that did not.
 func (a *App) Drain(ctx context.Context) (behind []string) {

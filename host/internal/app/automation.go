@@ -3,9 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"math"
@@ -14,23 +12,16 @@ import (
 	"time"
 
 	"foundry/host/internal/config"
-	"foundry/host/internal/event"
-	"foundry/host/internal/run"
 	"foundry/host/internal/schedule"
 	"foundry/host/internal/store"
 	"foundry/host/internal/suggest"
+	"foundry/host/internal/wait"
 	"foundry/host/internal/webhook"
 	"foundry/sdk/api"
 )
 
-const (
-	// automationInterval is how often a server looks for schedules and deliveries that are due.
-	automationInterval = 250 * time.Millisecond
-	// maxConsults bounds the instances that answer for webhooks at once, and those for one delivery.
-	maxConsults = 4
-	// consultTimeout bounds one such call.
-	consultTimeout = 10 * time.Second
-)
+// automationInterval is how often a server looks for schedules and deliveries that are due.
+const automationInterval = 250 * time.Millisecond
 
 // checkAutomation finds what is wrong with the config's webhooks, deliveries and schedules,
 // given the agents and plugins of a roster.
@@ -148,34 +139,6 @@ func (s *Service) checkHandler(r *roster, table, key string, h config.Handler) e
 	return nil
 }
 
-// logLevels has the levels of a plugin's log that are not info. A denial has none.
-var logLevels = map[string]slog.Level{"debug": slog.LevelDebug, "warn": slog.LevelWarn, "": slog.LevelWarn, "error": slog.LevelError}
-
-// consult asks the plugin of a webhook or a delivery. The call is in no run, so what it logs goes to the server's log.
-func (s *Service) consult(ctx context.Context, h config.Handler, call api.Call, output any, log *slog.Logger) error {
-	pl := s.Installable()[h.Plugin]
-	agent, err := s.Compose(Direct(pl))
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, consultTimeout, fmt.Errorf("it took longer than %s", consultTimeout))
-	defer cancel()
-	call.Name, call.Input = cmp.Or(h.Part, call.Name), s.Scrub(call.Input)
-	answer, err := s.Engine.Consult(ctx, agent.Plugins[0], call, func(e event.Draft) {
-		var line event.LogLine // a denial has a message too
-		if (e.Type == event.LogWritten || e.Type == event.GrantDenied) && json.Unmarshal(e.Data, &line) == nil {
-			log.Log(ctx, logLevels[line.Level], line.Message, "plugin", pl.Name, string(call.Kind), call.Name, "id", s.scrubber.String(call.Run.CallID))
-		}
-	})
-	if err == nil && len(answer) > 0 {
-		err = json.Unmarshal(event.Marshal(answer), output)
-	}
-	if err != nil {
-		return fmt.Errorf("plugin %q failed on the %s %q: %.2000s", pl.Name, call.Kind, call.Name, s.scrubber.String(err.Error()))
-	}
-	return nil
-}
-
 // followConfig brings what is stored into line with the config, as a server starts.
 func (s *Service) followConfig(ctx context.Context) error {
 	defs, err := s.configuredSchedules(s.roster.Load(), time.Now())
@@ -218,33 +181,8 @@ func (s *Service) automate(ctx context.Context, log *slog.Logger) {
 	for {
 		// A store that fails is reported by whoever claims runs.
 		_ = s.FireSchedules(ctx, time.Now(), log)
-		select {
-		case <-time.After(automationInterval):
-		case <-ctx.Done():
+		if !wait.For(ctx, automationInterval) {
 			return
 		}
 	}
-}
-
-// recipients returns, by delivery, the events of a run that are to be sent out.
-func (a *App) recipients(agent string, req run.Request) map[string][]string {
-	if req.OneShot || req.Setup.Errand {
-		return nil
-	}
-	recipients := map[string][]string{}
-	for key, d := range a.Config.Deliveries {
-		wanted := len(d.Schedules)+len(d.Webhooks) == 0
-		switch trigger := req.Trigger.(type) {
-		case schedule.Step:
-			wanted = wanted || slices.Contains(d.Schedules, trigger.ID)
-		case event.Receipt:
-			wanted = wanted || slices.Contains(d.Webhooks, trigger.Name)
-		}
-		if wanted && (len(d.Agents) == 0 || slices.Contains(d.Agents, agent)) {
-			if recipients[key] = d.Events; len(d.Events) == 0 {
-				recipients[key] = event.Deliverable
-			}
-		}
-	}
-	return recipients
 }

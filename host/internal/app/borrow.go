@@ -13,6 +13,7 @@ import (
 
 	"foundry/host/internal/run"
 	"foundry/host/internal/store"
+	"foundry/host/internal/wait"
 )
 
 // borrowInterval is how often a worker looks for the builds that other nodes publish.
@@ -35,7 +36,7 @@ func (s *Service) publish(ctx context.Context, plugins []*Plugin) error {
 func (p *Project) absent() (plugins []*Plugin) {
 	for _, arg := range slices.Concat(p.Launch.Plugins, slices.Sorted(maps.Keys(p.Config.Plugins))) {
 		pl := p.identify(arg)
-		if _, firstParty := pl.FirstParty(); firstParty || isShared(pl.Entry.Source) {
+		if _, firstParty := pl.firstParty(); firstParty || isShared(pl.Entry.Source) {
 			continue
 		}
 		if _, err := os.Stat(pl.Entry.Source); errors.Is(err, fs.ErrNotExist) {
@@ -51,7 +52,7 @@ func (p *Project) borrowBuilds(ctx context.Context) error {
 	if len(wanted) == 0 {
 		return nil
 	}
-	journal, err := p.OpenStore(ctx)
+	journal, err := p.openStore(ctx)
 	if err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func (p *Project) borrowBuilds(ctx context.Context) error {
 		if errors.Is(err, run.ErrNotFound) {
 			p.progress("Waiting for a node that serves the API to publish the plugin %q, since %s does not exist here", pl.Name, pl.Entry.Source)
 		}
-		for errors.Is(err, run.ErrNotFound) && pause(ctx, borrowInterval) {
+		for errors.Is(err, run.ErrNotFound) && wait.For(ctx, borrowInterval) {
 			err = p.borrow(ctx, journal, pl)
 		}
 		if err != nil {
@@ -75,13 +76,6 @@ func (p *Project) borrowBuilds(ctx context.Context) error {
 		p.mu.Unlock()
 	}
 	return nil
-}
-
-// current returns the build of a plugin that new runs get, or nil.
-func (p *Project) current(id string) *Plugin {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.loaded[id]
 }
 
 // borrow gives a plugin its published module. A pin in this node's config holds for that too.
@@ -103,7 +97,7 @@ func (p *Project) borrow(ctx context.Context, journal *store.Store, pl *Plugin) 
 // ends. Those are what its schedules, subagents and subscribers start with; a run names its own.
 func (s *Service) followBuilds(ctx context.Context, log *slog.Logger) {
 	borrowed, refused := s.absent(), map[string]string{}
-	for len(borrowed) > 0 && pause(ctx, borrowInterval) {
+	for len(borrowed) > 0 && wait.For(ctx, borrowInterval) {
 		for _, pl := range borrowed {
 			old := s.current(pl.ID)
 			hash, err := s.Store.PublishedHash(ctx, pl.ID)
@@ -125,14 +119,7 @@ func (s *Service) adopt(ctx context.Context, old *Plugin) error {
 	if err := s.borrow(ctx, s.Store, fresh); err != nil {
 		return err
 	}
-	s.replace(old, fresh)
-	if err := s.muster(ctx); err != nil {
-		s.replace(fresh, old)
-		retire(fresh)
-		return err
-	}
-	retire(old)
-	return nil
+	return s.swap(ctx, old, fresh)
 }
 
 // subscribeStrangers starts the subscribers of plugins that a worker knows only from a run.

@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"foundry/host/internal/event"
 	"foundry/host/internal/run"
+	"foundry/host/internal/schedule"
 	"foundry/host/internal/store"
+	"foundry/host/internal/wait"
 	"foundry/host/internal/webhook"
 	"foundry/sdk/api"
 )
@@ -49,10 +52,7 @@ func (s *Service) sendDeliveries(ctx context.Context, key string, log *slog.Logg
 		}
 		// Nothing is due, or the store fails, which whoever claims runs reports.
 		<-slots
-		select {
-		case <-time.After(automationInterval):
-		case <-ctx.Done():
-		}
+		wait.For(ctx, automationInterval)
 	}
 }
 
@@ -100,12 +100,7 @@ func (s *Service) deliver(ctx context.Context, p store.Parcel, log *slog.Logger)
 // holdParcel renews a lease until the context ends, and calls lost if it cannot.
 func (s *Service) holdParcel(ctx context.Context, p store.Parcel, lost func()) {
 	defer lost()
-	for {
-		select {
-		case <-time.After(s.Store.LeaseTime() / 4):
-		case <-ctx.Done():
-			return
-		}
+	for wait.For(ctx, s.Store.LeaseTime()/4) {
 		if s.Store.HoldParcel(ctx, p) != nil {
 			return
 		}
@@ -156,3 +151,26 @@ func (s *Service) pack(ctx context.Context, p *store.Parcel, log *slog.Logger) (
 }
 
 func given(doc []byte) bool { return len(doc) > 0 && string(doc) != "null" }
+
+// recipients returns, by delivery, the events of a run that are to be sent out.
+func (a *App) recipients(agent string, req run.Request) map[string][]string {
+	if req.OneShot || req.Setup.Errand {
+		return nil
+	}
+	recipients := map[string][]string{}
+	for key, d := range a.Config.Deliveries {
+		wanted := len(d.Schedules)+len(d.Webhooks) == 0
+		switch trigger := req.Trigger.(type) {
+		case schedule.Step:
+			wanted = wanted || slices.Contains(d.Schedules, trigger.ID)
+		case event.Receipt:
+			wanted = wanted || slices.Contains(d.Webhooks, trigger.Name)
+		}
+		if wanted && (len(d.Agents) == 0 || slices.Contains(d.Agents, agent)) {
+			if recipients[key] = d.Events; len(d.Events) == 0 {
+				recipients[key] = event.Deliverable
+			}
+		}
+	}
+	return recipients
+}

@@ -3,7 +3,6 @@ package app
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -95,15 +94,10 @@ func (p *Project) diagnoseFiles() []Diagnosis {
 	return append(all, diagnose(group, "data", data, checkWritable(p.DataDir)), diagnose(group, "cache", p.cacheRoot(), cacheErr))
 }
 
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
-}
-
 // checkWritable tries the folder, or if it is yet to be made, the nearest that exists.
 func checkWritable(dir string) error {
 	if dir == "" {
-		return errors.New("there is no home folder to keep the journal in; pass --data DIR")
+		return errNoDataDir
 	}
 	nearest := dir
 	for _, err := os.Lstat(nearest); err != nil && nearest != filepath.Dir(nearest); _, err = os.Lstat(nearest) {
@@ -150,7 +144,7 @@ func (p *Project) diagnosePlugin(ctx context.Context, pl *Plugin) (string, error
 			}
 		}
 	}
-	name, firstParty := pl.FirstParty()
+	name, firstParty := pl.firstParty()
 	switch {
 	case firstParty:
 		return source, bundle.CheckPlugin(name)

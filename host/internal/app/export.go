@@ -45,7 +45,7 @@ func (a *App) Export(ctx context.Context, r run.Run, dir, carry string) (*replay
 	}
 	for name, b := range rec.Plugins {
 		pl := a.identify(b.ID)
-		_, firstParty := pl.FirstParty()
+		_, firstParty := pl.firstParty()
 		_, missing := os.Stat(pl.Entry.Source)
 		if path, err := filepath.Rel(home, canonical(pl.Entry.Source)); firstParty {
 			b.Source = pl.Entry.Source
@@ -71,21 +71,4 @@ func ReadRecording(path string) (*replay.Recording, error) {
 		return nil, err
 	}
 	return replay.Decode(file)
-}
-
-// WriteFile replaces a file of the user's in one step, and makes its folder if need be.
-func WriteFile(path string, data []byte) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return os.WriteFile(path, data, 0o666) // a device or a pipe is written to, and not replaced
-	}
-	path = canonical(path)
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	draft := fmt.Sprintf("%s.%d.tmp", path, os.Getpid())
-	defer os.Remove(draft)
-	if err := os.WriteFile(draft, data, 0o666); err != nil {
-		return err
-	}
-	return os.Rename(draft, path)
 }

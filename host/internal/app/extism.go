@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -159,16 +158,4 @@ func (m *extismManifest) addAsked(to *api.Permissions) {
 			to.Files = append(to.Files, f)
 		}
 	}
-}
-
-func readRegular(path string, limit int64) ([]byte, error) {
-	switch info, err := os.Stat(path); {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, errors.New("it is not a regular file")
-	case info.Size() > limit:
-		return nil, fmt.Errorf("it is larger than %d MiB", limit>>20)
-	}
-	return os.ReadFile(path)
 }

@@ -36,7 +36,7 @@ const planSchema = `{"type":"object","required":["note"],"additionalProperties":
 "timezone":{"type":"string","description":"An IANA name, such as Europe/Berlin. The default is UTC."}}}`
 
 // followUpSource is the [source] of those tools, for an agent whose table asks for them.
-func (a *App) followUpSource(c Choice, _ []*run.Plugin) ([]*run.Plugin, error) {
+func (a *App) followUpSource(c Choice) ([]*run.Plugin, error) {
 	if table, _ := a.table(c); !table.FollowUps || c.Bare {
 		return nil, nil
 	}

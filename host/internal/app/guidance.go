@@ -12,6 +12,7 @@ import (
 	"foundry/host/internal/ids"
 	"foundry/host/internal/run"
 	"foundry/host/internal/store"
+	"foundry/host/internal/wait"
 	"foundry/internal/rules"
 	"foundry/sdk/api"
 )
@@ -34,7 +35,7 @@ func (a *App) guide(home *run.Plugin, def api.Agent) *guidance.Guide {
 }
 
 // guidanceSource is the [source] of the tools for goals, facts and forms.
-func (a *App) guidanceSource(c Choice, _ []*run.Plugin) ([]*run.Plugin, error) {
+func (a *App) guidanceSource(c Choice) ([]*run.Plugin, error) {
 	if g := a.guide(a.bound[c.Home], a.definition(c)); g != nil {
 		return []*run.Plugin{g.Plugin()}, nil
 	}
@@ -141,12 +142,7 @@ func (g *Guidance) errand(ctx context.Context) (run.Run, error) {
 // callOwedHooks makes runs for the hooks that an API caller set off, that have failed,
 // or whose run ended first, until the context ends.
 func (s *Service) callOwedHooks(ctx context.Context, log *slog.Logger) {
-	for {
-		select {
-		case <-time.After(owedInterval):
-		case <-ctx.Done():
-			return
-		}
+	for wait.For(ctx, owedInterval) {
 		// A store that fails is reported by whoever claims runs.
 		taken, _ := s.Store.TakeOwedHooks(ctx)
 		for _, owed := range taken {

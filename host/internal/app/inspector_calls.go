@@ -10,10 +10,7 @@ import (
 	"unicode/utf8"
 
 	"foundry/host/internal/event"
-	"foundry/host/internal/loop"
 	"foundry/host/internal/plugin"
-	"foundry/host/internal/run"
-	"foundry/host/internal/suggest"
 	"foundry/sdk/api"
 )
 
@@ -173,26 +170,4 @@ func readable(data []byte) string {
 		return string(data)
 	}
 	return fmt.Sprintf("(%d bytes that are not text)", len(data))
-}
-
-// CallTool queues a run that calls one of a plugin's tools, and asks no model.
-func (s *Service) CallTool(ctx context.Context, pluginName, tool string, input json.RawMessage) (run.Run, error) {
-	var names []string
-	for _, pl := range s.Plugins() {
-		if names = append(names, pl.Name); pl.Name != pluginName {
-			continue
-		}
-		agent, err := s.Compose(Direct(pl))
-		if err != nil {
-			return run.Run{}, err
-		}
-		for _, t := range agent.Tools {
-			if t.Plugin.Name == pl.Name && (t.Name == tool || t.Spec.Name == tool) {
-				setup := run.Setup{Call: &loop.Call{Name: t.Name, Input: input}, Content: api.Text(t.Name + " " + string(input))}
-				return s.Submit(ctx, agent, run.Request{Setup: setup, MaxQueued: cmp.Or(s.Config.Server.MaxQueued, 1000)})
-			}
-		}
-		return run.Run{}, &NotFoundError{fmt.Sprintf("plugin %q has no tool %.80q; %s", pl.Name, tool, suggest.Hint(tool, agent.ToolNames()))}
-	}
-	return run.Run{}, &NotFoundError{fmt.Sprintf("there is no plugin %.80q; %s", pluginName, suggest.Hint(pluginName, names))}
 }

@@ -2,7 +2,10 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"foundry/host/internal/store"
@@ -10,6 +13,8 @@ import (
 
 // DatabaseVariable holds the URL of a journal in PostgreSQL.
 const DatabaseVariable = "FOUNDRY_DATABASE_URL"
+
+var errNoDataDir = errors.New("there is no home folder to keep the journal in; pass --data DIR")
 
 // databaseURL is empty when the journal is in the data folder.
 func (p *Project) databaseURL() string {
@@ -19,8 +24,8 @@ func (p *Project) databaseURL() string {
 	return strings.TrimSpace(p.Getenv(DatabaseVariable))
 }
 
-// OpenStore opens the project's journal, in PostgreSQL or else in the data folder.
-func (p *Project) OpenStore(ctx context.Context) (*store.Store, error) {
+// openStore opens the project's journal, in PostgreSQL or else in the data folder.
+func (p *Project) openStore(ctx context.Context) (*store.Store, error) {
 	url := p.databaseURL()
 	if url == "" {
 		return store.Open(ctx, p.DataDir)
@@ -45,4 +50,10 @@ func (p *Project) diagnoseDatabase(ctx context.Context) []Diagnosis {
 	}
 	detail, err := store.DescribePostgres(ctx, url)
 	return []Diagnosis{diagnose("Project", "database", detail, err)}
+}
+
+// HasJournal reports whether anything may have been stored yet.
+func (p *Project) HasJournal() bool {
+	_, err := os.Stat(filepath.Join(p.DataDir, store.FileName))
+	return p.databaseURL() != "" || p.DataDir != "" && !errors.Is(err, os.ErrNotExist)
 }

@@ -14,15 +14,15 @@ import (
 func (a *App) Lenses() lens.Lenses { return lens.Lenses{Store: a.Store, Current: a.Engine.Current} }
 
 // lensSource is the [source] of the lenses, for an agent that the user has given them.
-func (a *App) lensSource(c Choice, _ []*run.Plugin) ([]*run.Plugin, error) {
+func (a *App) lensSource(c Choice) ([]*run.Plugin, error) {
 	if table, _ := a.table(c); c.Bare || !table.Lenses && !a.Launch.Lenses {
 		return nil, nil
 	}
 	return []*run.Plugin{a.Lenses().Plugin()}, nil
 }
 
-// lensTools are the lenses among the [App.HostTools].
-func lensTools(a *App, owner string) (tools []mcp.Tool) {
+// LensTools returns the lenses for an MCP client. Unless owner is empty, they see only what is that owner's.
+func (a *App) LensTools(owner string) (tools []mcp.Tool) {
 	for _, t := range lens.ClientTools() {
 		tools = append(tools, mcp.Tool{Tool: t.Tool, Answer: func(ctx context.Context, input json.RawMessage) ([]api.Content, error) {
 			return t.Answer(ctx, a.Lenses(), lens.Viewer{Owner: owner}, "", input)

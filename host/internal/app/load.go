@@ -58,13 +58,6 @@ func (p *Project) identify(arg string) *Plugin {
 	return &Plugin{ID: path, Name: p.nameFor(path), Entry: config.Plugin{Source: path}}
 }
 
-func canonical(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
-}
-
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
 // nameFor names a plugin after its file. It takes no key of the config, and no name
@@ -155,7 +148,7 @@ func (p *Project) missing(pl *Plugin, arg string) error {
 }
 
 func (p *Project) read(ctx context.Context, pl *Plugin) ([]byte, error) {
-	if name, ok := pl.FirstParty(); ok {
+	if name, ok := pl.firstParty(); ok {
 		return p.readFirstParty(ctx, pl, name)
 	}
 	source := pl.Entry.Source
@@ -213,7 +206,7 @@ func (p *Project) loadOptions(pl *Plugin, wasm []byte) plugin.Options {
 // supplies unless it is the current one.
 func (p *Project) loadBuild(ctx context.Context, b run.Build, fetch func(context.Context, string) ([]byte, error)) (*Plugin, error) {
 	pl := p.identify(b.Plugin)
-	if _, firstParty := pl.FirstParty(); !pl.Configured && !firstParty && !pull.Is(b.Plugin) && !filepath.IsAbs(b.Plugin) {
+	if _, firstParty := pl.firstParty(); !pl.Configured && !firstParty && !pull.Is(b.Plugin) && !filepath.IsAbs(b.Plugin) {
 		return nil, fmt.Errorf("the run began with the plugin %q, which is no longer in %s", b.Plugin, config.FileName)
 	}
 	key := [2]string{pl.ID, b.Hash}
@@ -237,4 +230,11 @@ func (p *Project) loadBuild(ctx context.Context, b run.Build, fetch func(context
 	}
 	p.pinned[key] = pl
 	return pl, nil
+}
+
+// current returns the build of a plugin that new runs get, or nil.
+func (p *Project) current(id string) *Plugin {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.loaded[id]
 }

@@ -46,7 +46,7 @@ type MCPTool struct {
 
 // mcpSource is the servers that an agent's table lists. Each is reached once for all
 // agents, and its tools are those that it had then.
-func (a *App) mcpSource(c Choice, _ []*run.Plugin) ([]*run.Plugin, error) {
+func (a *App) mcpSource(c Choice) ([]*run.Plugin, error) {
 	table, _ := a.table(c)
 	if c.Bare {
 		return nil, nil

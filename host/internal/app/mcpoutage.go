@@ -10,6 +10,7 @@ import (
 
 	"foundry/host/internal/event"
 	"foundry/host/internal/run"
+	"foundry/host/internal/wait"
 	"foundry/sdk/api"
 )
 
@@ -47,9 +48,7 @@ func (a *App) awaitMCP(key string, cause error) *MCPServer {
 // retryMCP reports each new cause of failure. It returns nil once the context ends.
 func (a *App) retryMCP(ctx context.Context, key string, last error) *MCPServer {
 	for pause := firstMCPPause; ; pause = min(2*pause, longestMCPPause) {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return nil
 		}
 		s, err := a.reachMCP(ctx, key, a.scrubber)

@@ -18,20 +18,6 @@ import (
 // Starter submits a request, and returns its run's id.
 type Starter func(ctx context.Context, req run.Request) (runID string, err error)
 
-// HostTools are the tools of the host's own that an MCP client is served beside those
-// of plugins, such as views of the journal. They may only read, and unless owner is
-// empty, only what is that owner's.
-func (a *App) HostTools(owner string) []mcp.Tool {
-	var tools []mcp.Tool
-	for _, source := range hostTools {
-		tools = append(tools, source(a, owner)...)
-	}
-	return tools
-}
-
-// hostTools lists the sources of [App.HostTools].
-var hostTools = []func(a *App, owner string) []mcp.Tool{lensTools}
-
 // PluginTools returns the tools that an agent has from wasm plugins, for an MCP client.
 // Each call is a run of that agent which asks no model.
 func PluginTools(agent *run.Agent, start Starter) []mcp.Tool {
@@ -43,7 +29,7 @@ func PluginTools(agent *run.Agent, start Starter) []mcp.Tool {
 		spec := t.Spec
 		spec.Name, spec.NeedsApproval = t.Name, t.NeedsApproval()
 		tools = append(tools, mcp.Tool{Tool: spec, Start: func(ctx context.Context, input json.RawMessage) (string, error) {
-			return start(ctx, run.Request{Setup: run.Setup{Call: &loop.Call{Name: t.Name, Input: input}, Content: api.Text(t.Name + " " + string(input))}})
+			return start(ctx, run.Request{Setup: run.Setup{}.Calling(t.Name, input)})
 		}})
 	}
 	return tools

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"foundry/host/internal/config"
-	"foundry/host/internal/grant"
 	"foundry/host/internal/loop"
 	"foundry/host/internal/model"
 	"foundry/host/internal/run"
@@ -147,40 +146,4 @@ func (a *App) CheckModel(root *run.Agent) error {
 		}
 	}
 	return nil
-}
-
-// scrubbedModel keeps a key that a server echoes out of the history and the events.
-type scrubbedModel struct {
-	loop.Model
-	scrubber *grant.Scrubber
-}
-
-func (m scrubbedModel) Generate(ctx context.Context, req loop.Request) (loop.Reply, error) {
-	if m.scrubber == nil {
-		return m.Model.Generate(ctx, req)
-	}
-	listener, stream := req, m.scrubber.Stream()
-	req.OnProgress = func(p loop.Progress) {
-		switch p.Kind {
-		case loop.ProgressText:
-			p.Text = stream.Write(p.Text)
-		case loop.ProgressRetry:
-			stream.Flush()
-		}
-		listener.Report(p)
-	}
-	reply, err := m.Model.Generate(ctx, req)
-	if err != nil {
-		return loop.Reply{}, scrubError(m.scrubber, err)
-	}
-	listener.Report(loop.Progress{Kind: loop.ProgressText, Text: stream.Flush()})
-	message := &reply.Message
-	message.Content, message.Thinking = scrubContent(m.scrubber, message.Content), m.scrubber.String(message.Thinking)
-	for i, call := range message.Calls {
-		message.Calls[i] = loop.Call{ID: call.ID, Name: m.scrubber.String(call.Name), Input: m.scrubber.JSON(call.Input), Invalid: m.scrubber.String(call.Invalid)}
-	}
-	if message.Native != nil {
-		message.Native.Data = m.scrubber.JSON(message.Native.Data)
-	}
-	return reply, nil
 }

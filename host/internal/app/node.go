@@ -17,6 +17,7 @@ import (
 	"foundry/host/internal/run"
 	"foundry/host/internal/schedule"
 	"foundry/host/internal/store"
+	"foundry/host/internal/wait"
 )
 
 // What a node offers, and a run or a schedule needs, is a key of the config behind the name
@@ -53,7 +54,7 @@ func (p *Project) Prepare(ctx context.Context) ([]Choice, error) {
 		return nil, err
 	}
 	choices, err := p.Choices(ctx)
-	if errors.Is(err, ErrNoAgent) {
+	if errors.Is(err, errNoAgent) {
 		return nil, nil
 	}
 	return choices, err
@@ -185,22 +186,12 @@ func (s *Service) listed(ctx context.Context, within time.Duration) (schedules, 
 // forgetUnlisted ends the schedules and deliveries of an old config once its last node has
 // left, until the context ends.
 func (s *Service) forgetUnlisted(ctx context.Context, node *cluster.Node, log *slog.Logger) {
-	for pause(ctx, forgetInterval) {
+	for wait.For(ctx, forgetInterval) {
 		if !node.Steady() {
 			continue
 		}
 		if err := s.endUnlisted(ctx, restartTime); err != nil && ctx.Err() == nil {
 			log.Error("cannot remove what no config lists", "error", err)
 		}
-	}
-}
-
-// pause sleeps, and reports whether the context outlived the sleep.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -71,7 +71,7 @@ func (p *peers) renew() {
 		return
 	}
 	known := map[string][]netip.AddrPort{}
-	for _, u := range slices.Compact(slices.Sorted(slices.Values(urls))) {
+	for _, u := range sortedSet(urls) {
 		if known[u] = p.addressesOf(ctx, u); known[u] == nil {
 			known[u] = p.known[u]
 		}

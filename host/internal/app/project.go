@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"sync"
@@ -16,7 +15,6 @@ import (
 	"foundry/host/internal/cache"
 	"foundry/host/internal/config"
 	"foundry/host/internal/run"
-	"foundry/host/internal/store"
 )
 
 // Launch is what the user chose beyond the config. A one-shot run stores it, so
@@ -151,11 +149,11 @@ func userDir(getenv func(string) string, xdg, unix, mac, windows string) string 
 	}
 }
 
-// HasJournal reports whether anything may have been stored yet.
-func (p *Project) HasJournal() bool {
-	_, err := os.Stat(filepath.Join(p.DataDir, store.FileName))
-	return p.databaseURL() != "" || p.DataDir != "" && !errors.Is(err, os.ErrNotExist)
-}
+// Concurrency is how many runs this process works on at once.
+func (p *Project) Concurrency() int { return cmp.Or(p.Config.Server.Concurrency, 64) }
+
+// MaxQueued is how many runs may be queued before a server refuses more.
+func (p *Project) MaxQueued() int { return cmp.Or(p.Config.Server.MaxQueued, 1000) }
 
 func (p *Project) progress(format string, args ...any) {
 	if p.system.Progress != nil {

@@ -8,6 +8,7 @@ import (
 
 	"foundry/host/internal/plugin"
 	"foundry/host/internal/run"
+	"foundry/host/internal/wait"
 )
 
 const (
@@ -40,9 +41,7 @@ func (s *Service) Watch(ctx context.Context) {
 				pause = settleTime
 			}
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return
 		}
 	}
@@ -74,6 +73,16 @@ func (s *Service) reload(ctx context.Context, old *Plugin) error {
 		}
 		return nil
 	}
+	if err := s.swap(ctx, old, fresh); err != nil {
+		return err
+	}
+	s.buildErrors.Delete(old.ID)
+	s.progress("Reloaded %s", fresh.Name)
+	return nil
+}
+
+// swap serves a new build of a plugin, or keeps the old one if the agents do not work with the new.
+func (s *Service) swap(ctx context.Context, old, fresh *Plugin) error {
 	s.replace(old, fresh)
 	if err := s.muster(ctx); err != nil {
 		s.replace(fresh, old)
@@ -81,8 +90,6 @@ func (s *Service) reload(ctx context.Context, old *Plugin) error {
 		return err
 	}
 	retire(old)
-	s.buildErrors.Delete(old.ID)
-	s.progress("Reloaded %s", fresh.Name)
 	return nil
 }
 

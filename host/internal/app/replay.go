@@ -121,10 +121,7 @@ func (r *Replayer) module(ctx context.Context, name, hash string, wasm []byte, m
 // moduleOf returns the module that a key or a path means now.
 func (p *Project) moduleOf(ctx context.Context, arg string) ([]byte, error) {
 	pl := p.identify(arg)
-	p.mu.Lock()
-	loaded := p.loaded[pl.ID]
-	p.mu.Unlock()
-	if loaded != nil {
+	if loaded := p.current(pl.ID); loaded != nil {
 		return loaded.Module.Record.Body, nil
 	}
 	wasm, err := p.read(ctx, pl)

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"net/url"
 	"slices"
 
 	"foundry/host/internal/config"
@@ -27,11 +26,7 @@ func (p *Project) Models() []ModelInfo {
 		models = append(models, ModelInfo{Provider: fallback.Provider, Model: fallback.Model, Default: true})
 	}
 	for key, m := range config.Sorted(p.Config.Models) {
-		info := ModelInfo{Key: key, Provider: m.Provider, Model: m.Model, Default: key == fallback.Name}
-		if u, err := url.Parse(m.BaseURL); err == nil {
-			info.Host = u.Host
-		}
-		models = append(models, info)
+		models = append(models, ModelInfo{Key: key, Provider: m.Provider, Model: m.Model, Host: hostOf(m.BaseURL), Default: key == fallback.Name})
 	}
 	return models
 }

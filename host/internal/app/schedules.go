@@ -105,7 +105,7 @@ func inputOf(sc schedule.Schedule) json.RawMessage {
 
 // scheduledScriptSource is the [source] of the one tool that runs a schedule's script,
 // which has what its agent's own scripts would.
-func (a *App) scheduledScriptSource(c Choice, _ []*run.Plugin) ([]*run.Plugin, error) {
+func (a *App) scheduledScriptSource(c Choice) ([]*run.Plugin, error) {
 	if c.ScriptOf == "" {
 		return nil, nil
 	}
@@ -220,8 +220,7 @@ func (s *Service) setupOf(sc schedule.Schedule) (run.Setup, error) {
 		// The model must not take its own note for the user's word.
 		setup.Content = api.Text(fmt.Sprintf("A follow-up that you planned is due (%s). The user has not written. Your note:\n%s", sc.ID, sc.Message))
 	case sc.Tool != "":
-		setup.Call = &loop.Call{Name: sc.Tool, Input: inputOf(sc)}
-		setup.Content = api.Text(sc.Tool + " " + string(setup.Call.Input))
+		setup = setup.Calling(sc.Tool, inputOf(sc))
 	case sc.Script != "":
 		code, err := s.Config.Script(sc.ID)
 		if err != nil {

@@ -48,7 +48,7 @@ func (p *Project) newWorkflows() *workflow.Manager {
 }
 
 // scriptSource is the tools with which an agent's model runs scripts.
-func (a *App) scriptSource(c Choice, _ []*run.Plugin) ([]*run.Plugin, error) {
+func (a *App) scriptSource(c Choice) ([]*run.Plugin, error) {
 	flags := a.Launch.Scripts
 	table, _ := a.table(c)
 	name := c.Name

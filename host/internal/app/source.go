@@ -27,8 +27,8 @@ func (p *Project) locate(arg string) string {
 	return canonical(config.Abs(p.Launch.Dir, arg))
 }
 
-// FirstParty returns the name of the first-party plugin that this is, if it is one.
-func (pl *Plugin) FirstParty() (string, bool) {
+// firstParty returns the name of the first-party plugin that this is, if it is one.
+func (pl *Plugin) firstParty() (string, bool) {
 	return strings.CutPrefix(pl.Entry.Source, config.FirstParty)
 }
 
@@ -72,7 +72,7 @@ func (p *Project) readFolder(ctx context.Context, pl *Plugin) ([]byte, error) {
 // and whatever hash the config pins.
 func (p *Project) Rebuild(ctx context.Context, arg string) (*Plugin, error) {
 	pl := p.identify(arg)
-	_, firstParty := pl.FirstParty()
+	_, firstParty := pl.firstParty()
 	// What is asked for here is a folder, so one that has a first-party plugin's name comes first.
 	if local := p.identify(config.Abs(p.Launch.Dir, arg)); firstParty && pl.ID != arg && local.isFolder() {
 		arg, pl = local.Entry.Source, local
@@ -98,7 +98,7 @@ func (p *Project) madeFrom(ctx context.Context, pl *Plugin) []string {
 
 // trustedFor lists all that decides what a plugin's next module is.
 func (p *Project) trustedFor(pl *Plugin) []string {
-	if _, ok := pl.FirstParty(); ok || pull.Is(pl.Entry.Source) {
+	if _, ok := pl.firstParty(); ok || pull.Is(pl.Entry.Source) {
 		return nil
 	}
 	store, _ := p.cache()

@@ -9,8 +9,8 @@ import (
 	"unicode/utf8"
 )
 
-// Redacted stands where something was taken out of an event.
-const Redacted = "[redacted]"
+// redactedMark stands where something was taken out of an event.
+const redactedMark = "[redacted]"
 
 // streamWindow is the longest match that is sure to be found in streamed text.
 // That much is held back until more has come.
@@ -130,7 +130,7 @@ func (w *rewriter) field(isEvent bool) error {
 	var value json.RawMessage
 	switch err = w.in.Decode(&value); {
 	case named:
-		value, w.changed = Marshal(Redacted), true
+		value, w.changed = Marshal(redactedMark), true
 	case !structural[key].Match(value):
 		clean := w.document(value, false)
 		value, w.changed = clean, w.changed || !bytes.Equal(clean, value)
@@ -159,7 +159,7 @@ var structural = map[string]*regexp.Regexp{
 func (w *rewriter) text(text string) string {
 	for _, pattern := range w.Patterns {
 		if pattern.MatchString(text) {
-			text, w.changed = pattern.ReplaceAllLiteralString(text, Redacted), true
+			text, w.changed = pattern.ReplaceAllLiteralString(text, redactedMark), true
 		}
 	}
 	return text

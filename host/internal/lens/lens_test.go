@@ -90,7 +90,7 @@ func TestLongRunsAndConversationsAreCutAndSaySo(t *testing.T) {
 		_, err := l.write("c", run.Failed)
 		must(t, err)
 	}
-	id, err := l.write("c", run.Completed, calls(TracePage+1)...)
+	id, err := l.write("c", run.Completed, calls(tracePage+1)...)
 	must(t, err)
 
 	o, err := l.Overview(t.Context(), Viewer{}, "c")
@@ -100,7 +100,7 @@ func TestLongRunsAndConversationsAreCutAndSaySo(t *testing.T) {
 	first, err := l.Trace(t.Context(), Viewer{}, id, 0)
 	must(t, err)
 	second, err := l.Trace(t.Context(), Viewer{}, id, first.Next)
-	if must(t, err); len(first.Calls) != TracePage || first.Partial || len(second.Calls) != 1 || second.Calls[0].Number != TracePage+1 || second.Next != 0 {
+	if must(t, err); len(first.Calls) != tracePage || first.Partial || len(second.Calls) != 1 || second.Calls[0].Number != tracePage+1 || second.Next != 0 {
 		t.Errorf("the second page: %+v", second)
 	}
 	tail, err := l.timeline(t.Context(), run.Run{ID: id}, 4, noTexts)

@@ -8,8 +8,8 @@ import (
 	"foundry/host/internal/store"
 )
 
-// TracePage is how many calls a trace has at most.
-const TracePage = 100
+// tracePage is how many calls a trace has at most.
+const tracePage = 100
 
 // RunTrace is the tool calls of one run, in order, and how it ended.
 type RunTrace struct {
@@ -54,7 +54,7 @@ func (l Lenses) Trace(ctx context.Context, v Viewer, runID string, after int) (R
 	questions, err := l.Store.Questions(ctx, r.RootRunID, maxQuestions)
 	calls := tracedCalls(line, questions)
 	start := min(max(after, 0), len(calls))
-	end := min(start+TracePage, len(calls))
+	end := min(start+tracePage, len(calls))
 	trace := RunTrace{
 		RunRef: refOf(r), Turns: r.Turns, DurationMS: between(r.CreatedAt, r.FinishedAt),
 		Total: len(calls), Calls: calls[start:end], Partial: line.Partial,

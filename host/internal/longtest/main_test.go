@@ -2,50 +2,19 @@ package longtest
 
 import (
 	"encoding/json"
-	"flag"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"reflect"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
+	"foundry/host/internal/rig"
 	"foundry/host/internal/testenv"
 )
 
 // binary is the foundry under test.
 var binary string
 
-func TestMain(m *testing.M) {
-	// The tests mostly wait, for commits and for leases. A -parallel on the command line, parsed later, wins.
-	err := flag.Set("test.parallel", "12")
-	var dir string
-	if err == nil {
-		dir, err = os.MkdirTemp("", "foundry-longtest-")
-	}
-	if err == nil {
-		binary, err = testenv.BuildFoundry(dir)
-	}
-	status := 1
-	if err == nil {
-		status = m.Run()
-	} else {
-		fmt.Fprintln(os.Stderr, err)
-	}
-	_ = os.RemoveAll(dir)
-	os.Exit(status)
-}
-
-// dependOnSources keeps go test from reusing a result after the binary's sources
-// have changed. It goes by the files that a test looks at.
-var dependOnSources = sync.OnceFunc(func() {
-	for _, dir := range []string{"../..", "../../../sdk", "../../../internal", "../../../examples"} {
-		_ = filepath.WalkDir(dir, func(string, fs.DirEntry, error) error { return nil })
-	}
-})
+// The tests mostly wait, for commits and for leases.
+func TestMain(m *testing.M) { testenv.Main(m, &binary, 12) }
 
 // patience bounds every wait. It is there to end a hang, and measures nothing.
 const patience = 2 * time.Minute
@@ -72,23 +41,7 @@ func encode(value any) string {
 	return string(data)
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("want %q in:\n%.3000s", part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if at := strings.Index(text, part); at >= 0 {
-			t.Errorf("want no %q, but got it in: %.600q", part, text[max(0, at-300):])
-		}
-	}
-}
+var contains, lacks = rig.ExpectText, rig.ExpectNoText
 
 func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()

@@ -31,7 +31,7 @@ var compile sync.Once
 
 func newProject(t *testing.T, brain func(request) turn, s setup) *project {
 	t.Helper()
-	dependOnSources()
+	testenv.DependOnSources()
 	p := &project{t: t, dir: t.TempDir(), model: modeltest.Func(t, brain), world: newWorld(t)}
 	p.write("crew.wasm", string(testenv.GoPlugin(t, "./testdata/crew")))
 	compile.Do(func() { p.run("inspect", "crew.wasm").exits(0) })

@@ -21,8 +21,8 @@ const MaxBytes = 256 << 20
 
 var errTooLarge = fmt.Errorf("a recording is at most %d MiB; record a run that reads less, or leave the modules out", MaxBytes>>20)
 
-// ErrNotRecording is the error for JSON that does not say that it is a recording.
-var ErrNotRecording = errors.New("it is not a recording; make one with foundry export RUN -o FILE")
+// errNotRecording is the error for JSON that does not say that it is a recording.
+var errNotRecording = errors.New("it is not a recording; make one with foundry export RUN -o FILE")
 
 // Encode returns the recording's file.
 func (r *Recording) Encode() ([]byte, error) {
@@ -79,7 +79,7 @@ func Decode(file []byte) (*Recording, error) {
 	case broken && bytes.Contains(file, []byte(formatName)):
 		return nil, damaged(fmt.Errorf("line %d: %w", 1+bytes.Count(file[:syntax.Offset], []byte("\n")), err))
 	case head.Format != formatName:
-		return nil, ErrNotRecording
+		return nil, errNotRecording
 	case version > Version:
 		return nil, fmt.Errorf("the recording has version %v, and this Foundry reads up to version %d; upgrade Foundry", version, Version)
 	case version < 1:

@@ -26,7 +26,7 @@ type Project struct {
 
 // NewEmpty is a project whose config is yet to be written. FOUNDRY_TEST_STORE chooses its database.
 func NewEmpty(t testing.TB) *Project {
-	dependOnSources()
+	testenv.DependOnSources()
 	return &Project{Database: testenv.DatabaseURL(t), World: newWorld(t), Dir: t.TempDir(), Token: rand.Text(), home: t.TempDir()}
 }
 

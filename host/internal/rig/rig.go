@@ -3,14 +3,9 @@
 package rig
 
 import (
-	"flag"
-	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -20,34 +15,8 @@ import (
 // binary is the foundry under test.
 var binary string
 
-// Main builds the binary, and runs a package's tests.
-func Main(m *testing.M) {
-	// The tests mostly wait for leases to lapse. A -parallel on the command line, parsed later, wins.
-	err := flag.Set("test.parallel", "48")
-	var dir string
-	if err == nil {
-		dir, err = os.MkdirTemp("", "foundry-rig-")
-	}
-	if err == nil {
-		binary, err = testenv.BuildFoundry(dir)
-	}
-	status := 1
-	if err == nil {
-		status = m.Run()
-	} else {
-		fmt.Fprintln(os.Stderr, err)
-	}
-	_ = os.RemoveAll(dir)
-	os.Exit(status)
-}
-
-// dependOnSources keeps go test from reusing a result after the binary's sources
-// have changed. It goes by the files that a test looks at.
-var dependOnSources = sync.OnceFunc(func() {
-	for _, dir := range []string{"../..", "../../../sdk", "../../../internal"} {
-		_ = filepath.WalkDir(dir, func(string, fs.DirEntry, error) error { return nil })
-	}
-})
+// Main builds the binary, and runs a package's tests, which mostly wait for leases to lapse.
+func Main(m *testing.M) { testenv.Main(m, &binary, 48) }
 
 // Setting reads a positive number from the environment.
 func Setting(t testing.TB, name string, fallback int) int {
@@ -63,15 +32,15 @@ func Setting(t testing.TB, name string, fallback int) int {
 	return n
 }
 
-// Patience bounds every wait. It is there to end a hang, and measures nothing.
-const Patience = time.Minute
+// patience bounds every wait. It is there to end a hang, and measures nothing.
+const patience = time.Minute
 
 const pollInterval = 25 * time.Millisecond
 
 // Await waits until done reports true.
 func Await(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !done(); time.Sleep(pollInterval) {
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(pollInterval) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
@@ -83,7 +52,17 @@ func ExpectText(t testing.TB, got string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(got, part) {
-			t.Errorf("%q is missing from:\n%s", part, got)
+			t.Errorf("%q is missing from:\n%.6000s", part, got)
+		}
+	}
+}
+
+// ExpectNoText checks that a text has none of the parts.
+func ExpectNoText(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if at := strings.Index(text, part); at >= 0 {
+			t.Errorf("want no %q, but got it in: %.600q", part, text[max(0, at-300):])
 		}
 	}
 }

@@ -35,7 +35,7 @@ type Approval struct{ ID, RunID, CallID, Kind, Status, Why string }
 
 // Launch starts a server, and does not wait for it.
 func (p *Project) Launch(flags ...string) *Server {
-	return &Server{Process: p.Start(append([]string{"serve", "--addr", "127.0.0.1:0", "--json"}, flags...)...), Token: p.Token, timeout: Patience}
+	return &Server{Process: p.Start(append([]string{"serve", "--addr", "127.0.0.1:0", "--json"}, flags...)...), Token: p.Token, timeout: patience}
 }
 
 // Listening waits for the server's address, and reports false if it ends first.

@@ -10,6 +10,7 @@ import (
 
 	"foundry/host/internal/event"
 	"foundry/host/internal/ids"
+	"foundry/host/internal/wait"
 	"foundry/sdk/api"
 )
 
@@ -91,7 +92,7 @@ func (c *courier) awaitIdle(ctx context.Context) bool {
 		if due, err := c.due(context.WithoutCancel(ctx)); err != nil || !due {
 			return err == nil
 		}
-		if !pause(ctx, 5*time.Millisecond) {
+		if !wait.For(ctx, 5*time.Millisecond) {
 			return false
 		}
 	}
@@ -125,7 +126,7 @@ func (c *courier) run(ctx context.Context) {
 			case <-ctx.Done():
 			}
 		case err != nil || !c.deliverBatch(ctx):
-			pause(ctx, courierRetry)
+			wait.For(ctx, courierRetry)
 		}
 	}
 }
@@ -206,7 +207,7 @@ func (c *courier) deliver(ctx context.Context, d Delivery, fence func(context.Co
 			}))
 			break
 		}
-		pause(ctx, deliveryPauses[attempt])
+		wait.For(ctx, deliveryPauses[attempt])
 	}
 	j.close()
 	return context.Cause(ctx)
@@ -215,15 +216,5 @@ func (c *courier) deliver(ctx context.Context, d Delivery, fence func(context.Co
 func (c *courier) closeSession() {
 	if c.session != nil {
 		c.session.Close()
-	}
-}
-
-// pause sleeps, and reports whether the context outlived the sleep.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"foundry/host/internal/loop"
+	"foundry/host/internal/wait"
 	"foundry/sdk/api"
 )
 
@@ -23,7 +24,7 @@ func outwait[T any](ctx context.Context, p patient, read func() (T, error)) (T, 
 		if !errors.Is(err, ErrUnavailable) {
 			return value, err
 		}
-		if !pause(p.life, sweepInterval) || ctx.Err() != nil {
+		if !wait.For(p.life, sweepInterval) || ctx.Err() != nil {
 			p.stop(err)
 			return value, err
 		}

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"foundry/host/internal/wait"
 )
 
 // sweepInterval is how often a server looks for what it is not told of: expired
@@ -42,12 +44,12 @@ func (e *Engine) Serve(ctx context.Context, pool Pool) {
 	served, end := context.WithCancel(runs)
 	defer end()
 	upkeep.Go(func() {
-		for pause(ctx, sweepInterval) {
+		for wait.For(ctx, sweepInterval) {
 			if err := e.store.ExpireApprovals(ctx); err != nil && ctx.Err() == nil {
 				pool.Log.Error("cannot expire approvals", "error", err)
 			}
 		}
-		if pause(served, pool.Grace) {
+		if wait.For(served, pool.Grace) {
 			handOver(errHandOver)
 		}
 	})
@@ -59,7 +61,7 @@ func (e *Engine) Serve(ctx context.Context, pool Pool) {
 		if err != nil {
 			return nil, err
 		}
-		return func() { e.serveClaim(runs, claim, pool, func() bool { return pause(ctx, sweepInterval) }) }, nil
+		return func() { e.serveClaim(runs, claim, pool, func() bool { return wait.For(ctx, sweepInterval) }) }, nil
 	})
 }
 
@@ -104,7 +106,7 @@ func (l local) Dispatch(ctx context.Context, take Take) {
 	for ctx.Err() == nil {
 		if err := l.fill(ctx, take, &workers); err != nil && ctx.Err() == nil {
 			l.log.Error("cannot take up runs", "error", err)
-			pause(ctx, time.Second)
+			wait.For(ctx, time.Second)
 		}
 		select {
 		case <-l.nudged:

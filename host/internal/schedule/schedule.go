@@ -19,7 +19,7 @@ const (
 const (
 	MissedOnce = "once" // the latest fires
 	MissedSkip = "skip" // the latest fires if it is within [Grace]
-	MissedAll  = "all"  // each of the latest [MaxCatchUp] fires, in order
+	MissedAll  = "all"  // each of the latest maxCatchUp fires, in order
 )
 
 // What becomes of an occurrence while the run of the last one is not over.
@@ -32,8 +32,8 @@ const (
 const (
 	// Grace is how late an occurrence may be, and not count as missed.
 	Grace = time.Minute
-	// MaxCatchUp bounds the missed occurrences that fire.
-	MaxCatchUp = 100
+	// maxCatchUp bounds the missed occurrences that fire.
+	maxCatchUp = 100
 )
 
 // Spec is what a schedule does, and when. It is a stored format.
@@ -154,21 +154,21 @@ func (s Schedule) Step(now time.Time) Step {
 	return step
 }
 
-// due returns the latest [MaxCatchUp] occurrences up to now, and counts those before them.
+// due returns the latest maxCatchUp occurrences up to now, and counts those before them.
 func (s Schedule) due(next func(time.Time) time.Time, now time.Time) (due []time.Time, passed int64) {
 	at := s.NextAt
 	if every := time.Duration(s.Every); every != 0 {
 		if !s.Until.IsZero() && s.Until.Before(now) {
 			now = s.Until
 		}
-		passed = max(0, int64(now.Sub(at)/every)-MaxCatchUp)
+		passed = max(0, int64(now.Sub(at)/every)-maxCatchUp)
 		at = at.Add(time.Duration(passed) * every)
 	}
 	for due = []time.Time{at}; ; {
 		if at = next(at); at.IsZero() || at.After(now) {
 			return due, passed
 		}
-		if due = append(due, at); len(due) > MaxCatchUp {
+		if due = append(due, at); len(due) > maxCatchUp {
 			due, passed = due[1:], passed+1
 		}
 	}

@@ -3,7 +3,6 @@ package sdktests
 import (
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -32,14 +31,6 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// dependOnSources keeps go test from reusing a result after a plugin's sources have
-// changed. It goes by the files that a test looks at.
-var dependOnSources = sync.OnceFunc(func() {
-	for _, dir := range []string{"testdata", repository + "/sdk", repository + "/examples/triage"} {
-		_ = filepath.WalkDir(dir, func(string, fs.DirEntry, error) error { return nil })
-	}
-})
-
 // needToolchain skips the test if the folder cannot be built here, or fails it if CI is "true".
 func needToolchain(t testing.TB, dir string) {
 	t.Helper()
@@ -64,7 +55,7 @@ var modules sync.Map // of *builtModule, by folder
 // module returns what a folder builds to. A test binary builds each once.
 func module(t testing.TB, dir string) []byte {
 	t.Helper()
-	dependOnSources()
+	testenv.DependOnSources()
 	entry, _ := modules.LoadOrStore(dir, &builtModule{})
 	built := entry.(*builtModule)
 	built.Lock()

@@ -29,11 +29,6 @@ type listApprovalsInput struct {
 	Standing       bool   `query:"standing" doc:"Lists the decisions to allow always that are in force."`
 }
 
-type decideInput struct {
-	ByID
-	Body Decision
-}
-
 func (s *Server) approvalRoutes() {
 	handle(s, route{pattern: "GET /api/approvals", id: "listApprovals", summary: "List approvals", role: access.Read, owners: true},
 		func(ctx context.Context, c access.Caller, in *listApprovalsInput) (out ApprovalPage, err error) {
@@ -54,7 +49,7 @@ func (s *Server) approvalRoutes() {
 			return s.approval(ctx, c, in.ID)
 		})
 	handle(s, route{pattern: "POST /api/approvals/{id}", id: "decide", summary: "Allow or deny; the first decision wins", role: access.Approve},
-		func(ctx context.Context, c access.Caller, in *decideInput) (run.Approval, error) {
+		func(ctx context.Context, c access.Caller, in *bodyFor[Decision]) (run.Approval, error) {
 			approval, err := s.Decide(ctx, in.ID, run.Decision{Verdict: in.Body.Decision, Reason: in.Body.Reason, By: c.Name, ExpectedVersion: in.Body.ExpectedVersion})
 			return approval, found("approval", c, "", err)
 		})

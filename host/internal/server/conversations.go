@@ -57,11 +57,6 @@ type listConversationsInput struct {
 	Owner      string `query:"owner" maxLength:"256"`
 }
 
-type renameInput struct {
-	ByID
-	Body ConversationChange
-}
-
 type messagesInput struct {
 	ByID
 	Paging
@@ -75,7 +70,7 @@ func (s *Server) conversationRoutes() {
 			return s.conversation(ctx, c, in.ID)
 		})
 	handle(s, route{pattern: "PATCH /api/conversations/{id}", id: "renameConversation", summary: "Rename a conversation", role: access.Run, owners: true},
-		func(ctx context.Context, c access.Caller, in *renameInput) (store.Conversation, error) {
+		func(ctx context.Context, c access.Caller, in *bodyFor[ConversationChange]) (store.Conversation, error) {
 			if _, err := s.conversation(ctx, c, in.ID); err != nil {
 				return store.Conversation{}, err
 			}

@@ -37,11 +37,6 @@ type GuidanceExport struct {
 	History []*rules.Entry  `json:"history,omitempty" doc:"Absent for an owner's token."`
 }
 
-type bodyFor[T any] struct {
-	ByID
-	Body T
-}
-
 type listFactsInput struct {
 	ByID
 	Search string `query:"search" maxLength:"256"`

@@ -6,11 +6,6 @@ import (
 	"testing"
 )
 
-func init() {
-	routeCases["GET /api/runs/{id}/outline"] = routeCase{"read", true, "/api/runs/$run/outline", "", 200}
-	routeCases["GET /api/runs/{id}/events"] = routeCase{"read", true, "/api/runs/$run/events?sequences=1", "", 200}
-}
-
 // outlined reads an outline page by page, and returns each event's sequence, type and call.
 func (s *site) outlined(path string) (events []string) {
 	for after, more := "0", true; more; {

@@ -7,10 +7,6 @@ import (
 	"foundry/host/internal/model/modeltest"
 )
 
-func init() {
-	routeCases["GET /api/conversations/{id}/screenshots"] = routeCase{"read", true, "/api/conversations/$conversation/screenshots", "", 200}
-}
-
 // requests returns the paths of a run's model requests.
 func (s *site) requests(run doc) (paths []string) {
 	for _, e := range s.get("/api/events?category=model&runId=" + run.at("id")).sub("events").items() {

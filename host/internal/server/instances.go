@@ -64,11 +64,6 @@ type listInstancesInput struct {
 	Agent string `query:"agent" maxLength:"128"`
 }
 
-type changeInstanceInput struct {
-	ByID
-	Body InstanceChange
-}
-
 type installInput struct {
 	ByID
 	Plugin string `path:"plugin" maxLength:"128" doc:"A key under [plugins] in foundry.toml."`
@@ -173,7 +168,7 @@ func (s *Server) change(ctx context.Context, id string, f func(*store.Instance) 
 	return s.Store.ChangeInstance(ctx, instance, f)
 }
 
-func (s *Server) changeInstance(ctx context.Context, _ access.Caller, in *changeInstanceInput) (store.Instance, error) {
+func (s *Server) changeInstance(ctx context.Context, _ access.Caller, in *bodyFor[InstanceChange]) (store.Instance, error) {
 	encoded, err := s.encodeContext(in.Body.Context)
 	if err != nil {
 		return store.Instance{}, err

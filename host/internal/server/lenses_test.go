@@ -9,14 +9,6 @@ import (
 	"foundry/host/internal/model/modeltest"
 )
 
-func init() {
-	routeCases["GET /api/runs/{id}/summary"] = routeCase{"read", true, "/api/runs/$run/summary", "", 200}
-	routeCases["GET /api/runs/{id}/trace"] = routeCase{"read", true, "/api/runs/$run/trace", "", 200}
-	routeCases["GET /api/conversations/{id}/observability"] = routeCase{"read", true, "/api/conversations/$conversation/observability", "", 200}
-	routeCases["GET /api/conversations/{id}/cues"] = routeCase{"read", true, "/api/conversations/$conversation/cues", "", 200}
-	routeCases["GET /api/compare"] = routeCase{"read", true, "/api/compare?left=$run&right=$run", "", 200}
-}
-
 func (c client) lens(run doc, name string) doc {
 	return c.get("/api/runs/" + run.at("id") + "/" + name)
 }

@@ -91,7 +91,7 @@ func (w *mcpWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // mcpTools lists what a caller could also reach by the other routes.
 func (s *Server) mcpTools(ctx context.Context, c access.Caller) ([]mcp.Tool, error) {
-	tools := s.HostTools(c.Owner)
+	tools := s.LensTools(c.Owner)
 	if !c.Can(access.Run) {
 		return tools, nil
 	}
@@ -138,7 +138,7 @@ func (s *Server) pluginTools(others []mcp.Tool) ([]mcp.Tool, error) {
 			if s.draining.Err() != nil {
 				return "", errShuttingDown
 			}
-			req.MaxQueued = cmp.Or(s.Config.Server.MaxQueued, 1000)
+			req.MaxQueued = s.MaxQueued()
 			r, err := s.Submit(ctx, agent, req)
 			return s.started(ctx, r, err)
 		})

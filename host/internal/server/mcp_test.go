@@ -9,10 +9,6 @@ import (
 	"foundry/host/internal/mcp/mcptest"
 )
 
-func init() {
-	routeCases["POST /api/mcp"] = routeCase{"read", true, "/api/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, 200}
-}
-
 func (c client) mcp(user mcptest.User) *mcptest.Client {
 	c.t.Helper()
 	return mcptest.OverHTTP(c.t, c.url+"/api/mcp", c.token, user)

@@ -34,16 +34,6 @@ type StepList struct {
 
 const currentBuild = "current"
 
-type replayInput struct {
-	ByID
-	Body ReplayRequest
-}
-
-type forkInput struct {
-	ByID
-	Body ForkRequest
-}
-
 func (s *Server) replayRoutes() {
 	handle(s, route{pattern: "GET /api/runs/{id}/steps", id: "listSteps", summary: "List the steps that a replay compares, and that a fork can begin at", role: access.Read}, s.listSteps)
 	handle(s, route{pattern: "POST /api/runs/{id}/replay", id: "replayRun", summary: "Replay a run offline, and find its first divergence", role: access.Read}, s.replayRun)
@@ -99,7 +89,7 @@ func (s *Server) exportRun(w http.ResponseWriter, req *http.Request, c access.Ca
 // replaySlots bounds the replays that are under way, since they take no place in the queue of runs.
 var replaySlots = make(chan struct{}, 4)
 
-func (s *Server) replayRun(ctx context.Context, c access.Caller, in *replayInput) (out app.Replay, _ error) {
+func (s *Server) replayRun(ctx context.Context, c access.Caller, in *bodyFor[ReplayRequest]) (out app.Replay, _ error) {
 	r, err := s.unredactedRun(ctx, c, in.ID)
 	if err != nil {
 		return out, err
@@ -123,7 +113,7 @@ func (s *Server) replayRun(ctx context.Context, c access.Caller, in *replayInput
 	return out, err
 }
 
-func (s *Server) forkRun(ctx context.Context, c access.Caller, in *forkInput) (r run.Run, _ error) {
+func (s *Server) forkRun(ctx context.Context, c access.Caller, in *bodyFor[ForkRequest]) (r run.Run, _ error) {
 	if s.draining.Err() != nil {
 		return r, errShuttingDown
 	}
@@ -154,6 +144,6 @@ func (s *Server) forkRun(ctx context.Context, c access.Caller, in *forkInput) (r
 	if err != nil {
 		return r, &run.ConflictError{Message: err.Error()}
 	}
-	f.Request.MaxQueued = cmp.Or(s.Config.Server.MaxQueued, 1000)
+	f.Request.MaxQueued = s.MaxQueued()
 	return s.SubmitFork(ctx, agent, f)
 }

@@ -2,13 +2,6 @@ package server_test
 
 import "testing"
 
-func init() {
-	routeCases["GET /api/runs/{id}/steps"] = routeCase{"read", false, "/api/runs/$run/steps", "", 200}
-	routeCases["GET /api/runs/{id}/recording"] = routeCase{"read", false, "/api/runs/$run/recording", "", 200}
-	routeCases["POST /api/runs/{id}/replay"] = routeCase{"read", false, "/api/runs/$run/replay", `{}`, 200}
-	routeCases["POST /api/runs/{id}/fork"] = routeCase{"run", false, "/api/runs/$run/fork", `{"step":1,"message":"Hi."}`, 202}
-}
-
 func TestARunIsReplayedForkedAndDownloaded(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "[redact]\nfields = ['card']")

@@ -192,3 +192,9 @@ func page[T any](items []T, p Paging, cursor func(T) string) ([]T, string) {
 type ByID struct {
 	ID string `path:"id" maxLength:"512"`
 }
+
+// bodyFor is the input of a route that names one thing, and takes a body.
+type bodyFor[T any] struct {
+	ByID
+	Body T
+}

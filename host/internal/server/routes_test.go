@@ -9,71 +9,6 @@ import (
 	"testing"
 )
 
-// routeCase is a request that succeeds, and who may make it. In its path and body,
-// words such as $run stand for the ids of a [fixture].
-type routeCase struct {
-	// role is "" for a route that needs no token.
-	role   string
-	owners bool
-	path   string
-	body   string
-	status int
-}
-
-// routeCases has a case for every operation of the OpenAPI document.
-var routeCases = map[string]routeCase{
-	"GET /health":           {"", true, "/health", "", 200},
-	"GET /api/openapi.json": {"read", true, "/api/openapi.json", "", 200},
-	"GET /api/inspect":      {"read", false, "/api/inspect", "", 200},
-	"GET /api/agents":       {"read", true, "/api/agents", "", 200},
-	"GET /api/agents/{id}":  {"read", true, "/api/agents/default", "", 200},
-	"GET /api/plugins":      {"read", false, "/api/plugins", "", 200},
-
-	"GET /api/instances":                          {"read", true, "/api/instances?limit=1000", "", 200},
-	"POST /api/instances":                         {"admin", false, "/api/instances", `{"agent":"default"}`, 201},
-	"GET /api/instances/{id}":                     {"read", true, "/api/instances/$instance", "", 200},
-	"PATCH /api/instances/{id}":                   {"admin", false, "/api/instances/$instance", `{"name":"new"}`, 200},
-	"DELETE /api/instances/{id}":                  {"admin", false, "/api/instances/$spare", "", 204},
-	"PUT /api/instances/{id}/plugins/{plugin}":    {"admin", false, "/api/instances/$instance/plugins/desk", "", 200},
-	"DELETE /api/instances/{id}/plugins/{plugin}": {"admin", false, "/api/instances/$spare/plugins/desk", "", 200},
-
-	"GET /api/conversations":               {"read", true, "/api/conversations", "", 200},
-	"POST /api/conversations":              {"run", true, "/api/conversations", `{"instanceId":"$instance"}`, 201},
-	"GET /api/conversations/{id}":          {"read", true, "/api/conversations/$conversation", "", 200},
-	"PATCH /api/conversations/{id}":        {"run", true, "/api/conversations/$conversation", `{"title":"new"}`, 200},
-	"DELETE /api/conversations/{id}":       {"run", true, "/api/conversations/$conversation", "", 204},
-	"GET /api/conversations/{id}/messages": {"read", true, "/api/conversations/$conversation/messages", "", 200},
-	"GET /api/conversations/{id}/export":   {"read", true, "/api/conversations/$conversation/export", "", 200},
-
-	"POST /api/runs":             {"run", true, "/api/runs", `{"message":"Hi.","conversationId":"$conversation"}`, 202},
-	"GET /api/runs":              {"read", true, "/api/runs", "", 200},
-	"GET /api/runs/{id}":         {"read", true, "/api/runs/$run", "", 200},
-	"POST /api/runs/{id}/cancel": {"run", true, "/api/runs/$run/cancel", "", 200},
-	"POST /api/runs/{id}/steer":  {"run", true, "/api/runs/$run/steer", `{"message":"Hi."}`, 202},
-	"GET /api/events":            {"read", true, "/api/events?runId=$run", "", 200},
-
-	"GET /api/approvals":                  {"read", true, "/api/approvals?limit=1000", "", 200},
-	"GET /api/approvals/{id}":             {"read", true, "/api/approvals/$approval", "", 200},
-	"POST /api/approvals/{id}":            {"approve", false, "/api/approvals/$approval", `{"decision":"deny"}`, 200},
-	"DELETE /api/approvals/{id}/standing": {"approve", false, "/api/approvals/$standing/standing", "", 204},
-
-	"GET /api/me":                          {"read", true, "/api/me", "", 200},
-	"GET /api/conversations/{id}/totals":   {"read", true, "/api/conversations/$conversation/totals", "", 200},
-	"GET /api/runs/{id}/setup":             {"read", false, "/api/runs/$run/setup", "", 200},
-	"GET /api/runs/{id}/requests/{record}": {"read", false, "/api/runs/$run/requests/$record", "", 200},
-	"GET /api/runs/{id}/calls/{callId}":    {"read", false, "/api/runs/$run/calls/$call", "", 200},
-	"POST /api/calls":                      {"admin", false, "/api/calls", `{"plugin":"desk","tool":"refund","input":{"amount":1}}`, 202},
-
-	"GET /api/tokens":         {"admin", false, "/api/tokens", "", 200},
-	"POST /api/tokens":        {"admin", false, "/api/tokens", `{"name":"by-$token","roles":["read"]}`, 201},
-	"DELETE /api/tokens/{id}": {"admin", false, "/api/tokens/$token", "", 204},
-	"POST /api/owner-tokens":  {"run", false, "/api/owner-tokens", `{"owner":"third"}`, 201},
-	"POST /api/tickets":       {"read", true, "/api/tickets", "", 201},
-
-	"GET /v1/models":            {"read", true, "/v1/models", "", 200},
-	"POST /v1/chat/completions": {"run", true, "/v1/chat/completions", `{"model":"$instance","messages":[{"role":"user","content":"Hi."}]}`, 200},
-}
-
 // fixture maps placeholders to the ids of things that belong to the owner "first".
 type fixture map[string]string
 
@@ -128,7 +63,7 @@ func TestEveryRouteHasACaseThatItsDocumentAgreesWith(t *testing.T) {
 	for route, op := range ops {
 		tc, ok := routeCases[route]
 		if !ok {
-			t.Errorf("%s is not tested; add to routeCases in routes_test.go a line such as\n\t%q: {ROLE, MAY OWNERS USE IT, PATH, BODY, STATUS},\nand to newFixture whatever it acts on", route, route)
+			t.Errorf("%s is not tested; add to routecases_test.go a line such as\n\t%q: {ROLE, MAY OWNERS USE IT, PATH, BODY, STATUS},\nand to newFixture whatever it acts on", route, route)
 			continue
 		}
 		equal(t, route+" role", op.at("x-role"), tc.role)

@@ -167,9 +167,11 @@ func (s *Server) start(ctx context.Context, c access.Caller, t Target, req run.R
 	return r, err
 }
 
+var errOwnersContext = fail(http.StatusForbidden, "plugins trust the context, so an owner cannot set it; give it when you mint the owner's token")
+
 func (s *Server) startRun(ctx context.Context, c access.Caller, in *startInput) (r run.Run, err error) {
 	if c.Owner != "" && in.Body.Context != nil {
-		return r, fail(http.StatusForbidden, "plugins trust the context, so an owner cannot set it; give it when you mint the owner's token")
+		return r, errOwnersContext
 	}
 	req := run.Request{ConversationID: in.Body.ConversationID, IdempotencyKey: in.IdempotencyKey}
 	if req.Setup.Content, err = in.Body.content(); err != nil {

@@ -55,11 +55,6 @@ type listSchedulesInput struct {
 	Live           bool   `query:"live" doc:"Leaves out those that have ended."`
 }
 
-type changeScheduleInput struct {
-	ByID
-	Body ScheduleChange
-}
-
 func (s *Server) scheduleRoutes() {
 	handle(s, route{pattern: "GET /api/schedules", id: "listSchedules", summary: "List schedules", role: access.Read, owners: true}, s.listSchedules)
 	handle(s, route{pattern: "POST /api/schedules", id: "createSchedule", summary: "Create a schedule", role: access.Run, owners: true, status: http.StatusCreated}, s.createSchedule)
@@ -120,7 +115,7 @@ func (s *Server) createSchedule(ctx context.Context, c access.Caller, in *struct
 	case body.Tool != "" && !c.Can(access.Admin):
 		return sc, fail(http.StatusForbidden, "a schedule that calls a tool needs the role %q; give a message instead", access.Admin)
 	case c.Owner != "" && body.Context != nil:
-		return sc, fail(http.StatusForbidden, "plugins trust the context, so an owner cannot set it; give it when you mint the owner's token")
+		return sc, errOwnersContext
 	}
 	spec := schedule.Spec{Name: body.Name, Missed: body.Missed, Overlap: body.Overlap, Message: body.Message, Tool: body.Tool, ConversationID: body.ConversationID}
 	if spec.Timing, err = body.Timing(); err != nil {
@@ -151,7 +146,7 @@ func (s *Server) createSchedule(ctx context.Context, c access.Caller, in *struct
 	return scheduleShownTo(c, sc), err
 }
 
-func (s *Server) changeSchedule(ctx context.Context, c access.Caller, in *changeScheduleInput) (schedule.Schedule, error) {
+func (s *Server) changeSchedule(ctx context.Context, c access.Caller, in *bodyFor[ScheduleChange]) (schedule.Schedule, error) {
 	sc, err := s.ownSchedule(ctx, c, in.ID)
 	if err == nil && !in.Body.Paused && c.Owner != "" {
 		_, err = s.instance(ctx, c, sc.InstanceID)

@@ -33,11 +33,6 @@ type frameInput struct {
 	After int64 `query:"after" minimum:"0" doc:"The sequence of the last frame. If the page stands still for 10 s, that frame comes again."`
 }
 
-type viewInput struct {
-	ByID
-	Body object
-}
-
 // scriptRoutes show what a browser saw, and sees. Whoever may take a hand-off may see its page.
 func (s *Server) scriptRoutes() {
 	handle(s, route{pattern: "GET /api/runs/{id}/images/{record}", id: "getImage", summary: "Get a screenshot that a script took", role: access.Read, owners: true},
@@ -63,7 +58,7 @@ func (s *Server) scriptRoutes() {
 			return frame, nil
 		})
 	handleEmpty(s, route{pattern: "POST /api/approvals/{id}/view", id: "sendInput", summary: "Send a hand-off's page a click, a key or text, which is not journalled", role: access.Approve, elsewhere: s.viewNode},
-		func(ctx context.Context, c access.Caller, in *viewInput) error {
+		func(ctx context.Context, c access.Caller, in *bodyFor[object]) error {
 			view, err := s.liveView(ctx, c, in.ID)
 			if err != nil {
 				return err

@@ -81,6 +81,17 @@ func New(service *app.Service, opts Options) *Server {
 // RefuseRuns makes the server answer 503 to new runs, as it begins to shut down.
 func (s *Server) RefuseRuns() { s.drain() }
 
+// enterStream counts a response that EndStreams waits for, unless that has begun.
+func (s *Server) enterStream() bool {
+	s.entering.Lock()
+	defer s.entering.Unlock()
+	if s.closed.Err() != nil {
+		return false
+	}
+	s.streams.Add(1)
+	return true
+}
+
 // EndStreams ends the responses that would go on for ever, and gives them a moment to
 // send their last events. From then on every request gets 503.
 func (s *Server) EndStreams() {

@@ -75,14 +75,3 @@ func (s *Server) socket(w http.ResponseWriter, r *http.Request, serve func(conte
 	}
 	_ = conn.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(code, reason), time.Now().Add(time.Second))
 }
-
-// enterStream counts a response that EndStreams waits for, unless that has begun.
-func (s *Server) enterStream() bool {
-	s.entering.Lock()
-	defer s.entering.Unlock()
-	if s.closed.Err() != nil {
-		return false
-	}
-	s.streams.Add(1)
-	return true
-}

@@ -5,11 +5,6 @@ import (
 	"testing"
 )
 
-func init() {
-	routeCases["GET /api/metrics"] = routeCase{"read", false, "/api/metrics", "", 200}
-	routeCases["GET /api/events.ndjson"] = routeCase{"read", true, "/api/events.ndjson?runId=$run", "", 200}
-}
-
 func TestMetricsCountEachEventOnceAndNameNothingThatAUserChose(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")

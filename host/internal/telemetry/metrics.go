@@ -11,6 +11,7 @@ import (
 	"foundry/host/internal/event"
 	"foundry/host/internal/lens"
 	"foundry/host/internal/store"
+	"foundry/host/internal/wait"
 	"foundry/sdk/api"
 )
 
@@ -56,7 +57,7 @@ func NewMetrics(ctx context.Context, s *store.Store) (m *Metrics, err error) {
 
 // Follow keeps counting until the context ends, so that nothing is deleted before it is counted.
 func (m *Metrics) Follow(ctx context.Context) {
-	for sleep(ctx, countInterval) {
+	for wait.For(ctx, countInterval) {
 		_ = m.catchUp(ctx) // the next scrape reports it
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"foundry/host/internal/lens"
 	"foundry/host/internal/run"
 	"foundry/host/internal/store"
+	"foundry/host/internal/wait"
 )
 
 const (
@@ -73,7 +74,7 @@ func (t *Traces) Close() {
 // Flush tries once to send what is due, until the context ends, and warns if it could not.
 func (t *Traces) Flush(ctx context.Context) {
 	err := t.export(ctx)
-	for errors.Is(err, errHeld) && sleep(ctx, heldInterval) {
+	for errors.Is(err, errHeld) && wait.For(ctx, heldInterval) {
 		err = t.export(ctx)
 	}
 	if err != nil && !errors.Is(err, errHeld) {
@@ -85,18 +86,9 @@ func (t *Traces) warnUnsent(err error) {
 	t.warn(fmt.Sprintf("cannot send traces to %s: %v; they are kept, and sent when it takes them", t.client.endpoint.Host, err))
 }
 
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // follow warns once for each outage.
 func (t *Traces) follow(ctx context.Context) {
-	for pause := exportInterval; sleep(ctx, pause); {
+	for pause := exportInterval; wait.For(ctx, pause); {
 		err := t.export(ctx)
 		if err == nil || errors.Is(err, errHeld) || ctx.Err() != nil {
 			pause = exportInterval
@@ -159,7 +151,7 @@ func (t *Traces) exportPage(ctx context.Context) (sent int64, err error) {
 	leased, release := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
-		for sleep(leased, t.store.LeaseTime()/4) {
+		for wait.For(leased, t.store.LeaseTime()/4) {
 			_, _ = t.store.HoldCursor(leased, t.reader, t.holder, 0) // a lost lease costs a repeat at worst
 		}
 	})

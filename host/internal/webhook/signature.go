@@ -31,8 +31,8 @@ const (
 var Schemes = []string{Standard, GitHub, HMAC, Token}
 
 const (
-	// Tolerance is how far the time of a request of the [Standard] scheme may be from ours.
-	Tolerance = 5 * time.Minute
+	// tolerance is how far the time of a request of the [Standard] scheme may be from ours.
+	tolerance = 5 * time.Minute
 	// MaxIDBytes bounds an event's id.
 	MaxIDBytes     = 256
 	minSecretBytes = 16
@@ -92,8 +92,8 @@ func (v Verifier) Screen(header http.Header, now time.Time) error {
 		if err != nil || header.Get("Webhook-Id") == "" {
 			return refuse("the request needs the headers Webhook-Id and Webhook-Timestamp, which is in seconds since 1970")
 		}
-		if seconds < now.Add(-Tolerance).Unix() || seconds > now.Add(Tolerance).Unix() {
-			return refuse("Webhook-Timestamp is more than %.0f minutes from this server's time; sign each attempt afresh, and check both clocks", Tolerance.Minutes())
+		if seconds < now.Add(-tolerance).Unix() || seconds > now.Add(tolerance).Unix() {
+			return refuse("Webhook-Timestamp is more than %.0f minutes from this server's time; sign each attempt afresh, and check both clocks", tolerance.Minutes())
 		}
 	}
 	return nil

@@ -65,8 +65,8 @@ func TestEachSchemeTakesItsProofAndNoOther(t *testing.T) {
 		if tc.Scheme == Standard {
 			refused("another id", tc.Verifier, with("Webhook-Id", "msg_2"), tc.body, now)
 			refused("another time", tc.Verifier, with("Webhook-Timestamp", "1614265331"), tc.body, now)
-			refused("a late clock", tc.Verifier, tc.header, tc.body, now.Add(Tolerance+time.Second))
-			refused("an early clock", tc.Verifier, tc.header, tc.body, now.Add(-Tolerance-time.Second))
+			refused("a late clock", tc.Verifier, tc.header, tc.body, now.Add(tolerance+time.Second))
+			refused("an early clock", tc.Verifier, tc.header, tc.body, now.Add(-tolerance-time.Second))
 		}
 		if slices.Contains(slices.Collect(maps.Values(tc.Visible(with("Cookie", proof)))), proof) {
 			t.Errorf("%s: a plugin would see the proof", tc.Scheme)

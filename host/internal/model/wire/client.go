@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"foundry/host/internal/loop"
+	"foundry/host/internal/wait"
 )
 
 const (
@@ -211,10 +212,8 @@ func backoff(attempt int) time.Duration {
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
+	if !wait.For(ctx, d) {
 		return context.Cause(ctx)
 	}
+	return nil
 }
