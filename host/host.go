@@ -182,5 +182,5 @@ func (h *Host) enter() bool {
 }
 
 // Close lets the runs under way finish, for the config's shutdown_timeout, and
-// frees everything. Runs that are left go on when the data folder is next opened.
+// frees everything. Runs that are left go on when the journal is next opened.
 func (h *Host) Close() error { return h.close() }

@@ -38,7 +38,7 @@ type Result struct {
 var ErrCancelled = errors.New("the run was cancelled")
 
 // ErrClosed is the error of a call that [Host.Close] came before or cut short. If the
-// result has a RunID, that run goes on when the data folder is next opened.
+// result has a RunID, that run goes on when the journal is next opened.
 var ErrClosed = errors.New("the host is closed")
 
 // Run starts a run, and returns when it is over or waits for approval. A run that
