@@ -120,13 +120,6 @@ func (s *PostgresServer) Start(t testing.TB) {
 	}
 }
 
-// Restart is Stop and then Start.
-func (s *PostgresServer) Restart(t testing.TB) {
-	t.Helper()
-	s.Stop(t)
-	s.Start(t)
-}
-
 // postgresPrograms returns the folder of the server's programs, which Debian keeps off PATH.
 func postgresPrograms(t testing.TB) string {
 	t.Helper()
