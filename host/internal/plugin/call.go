@@ -44,8 +44,8 @@ type call struct {
 // span is a range of the arena.
 type span struct{ offset, length uint64 }
 
-func (s *Session) newCall(ctx context.Context, host run.Host, t *tape) *call {
-	c := &call{session: s, host: host, tape: t}
+func (s *Session) newCall(ctx context.Context, t *tape) *call {
+	c := &call{session: s, tape: t}
 	c.ctx, c.cancel = context.WithCancelCause(ctx)
 	c.stopped.Store(ctx.Err() != nil)
 	c.unwatch = context.AfterFunc(c.ctx, func() { c.stopped.Store(true) })

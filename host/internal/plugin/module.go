@@ -144,7 +144,7 @@ func (m *Module) describe(ctx context.Context, settings map[string]string) (outp
 	s := m.Open(&Grants{Settings: settings})
 	defer s.Close()
 	export, input, showSettings := m.dialect.describe()
-	c := s.newCall(ctx, nil, liveTape(nil, nil))
+	c := s.newCall(ctx, liveTape(nil, nil))
 	defer c.end()
 	if err := s.begin(c, c.tape.birth(s.grants.mountPaths()), nil); err != nil {
 		return nil, false, err

@@ -94,7 +94,7 @@ func (s *Session) play(ctx context.Context, request api.Call, host run.Host, t *
 	if len(input) > maxInputBytes {
 		return nil, fmt.Errorf("the call's input is larger than %d MiB", maxInputBytes>>20)
 	}
-	c := s.newCall(ctx, nil, t)
+	c := s.newCall(ctx, t)
 	defer c.end()
 	c.origin, c.run = event.Origin{Plugin: s.module.name, CallID: request.Run.CallID}, request.Run
 	if s.instance == nil {

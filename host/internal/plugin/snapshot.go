@@ -75,7 +75,7 @@ func (c *call) drew(n int) {
 func (m *Module) rehearse(ctx context.Context, mounts []string) (savedState, []extent, error) {
 	s := m.Open(&Grants{})
 	defer s.Close()
-	c := s.newCall(ctx, nil, liveTape(nil, nil))
+	c := s.newCall(ctx, liveTape(nil, nil))
 	defer c.end()
 	c.rehearsal = &rehearsal{}
 	err := s.begin(c, &birth{Seed: make([]byte, seedBytes), Mounts: mounts}, nil)

@@ -124,7 +124,7 @@ func TestLargeBufferIsWrittenWholeBeforeTheNext(t *testing.T) {
 // Only a replay gets past a sleep of centuries.
 func TestEndlessSleepDoesNotWrapTheClock(t *testing.T) {
 	s := &Session{instance: &instance{clock: clock{now: time.Now().UnixNano()}}}
-	c := s.newCall(t.Context(), nil, &tape{replay: &playback{}})
+	c := s.newCall(t.Context(), &tape{replay: &playback{}})
 	defer c.end()
 	if c.sleep(math.MaxInt64 - 1); s.instance.clock.now != math.MaxInt64 {
 		t.Errorf("the clock reads %d", s.instance.clock.now)

@@ -68,7 +68,7 @@ type (
 var plainTypes = typesOf(false, 0, int8(0), int64(0), uint8(0), uint64(0), uintptr(0), float32(0), 0.0, "", label(""), []byte(nil), []octet(nil),
 	json.RawMessage(nil), json.Number(""), time.Time{}, []any(nil), map[string]any(nil), map[label]int(nil), tree{}, embeds{hidden: 1})
 
-var oddTypes = typesOf(shout(""), counted(0), []loudByte(nil), neverZero{}, rawPointer(nil), hides{}, embedsOthers{}, embedsByName{}, struct{ time.Time }{},
+var oddTypes = typesOf(shout(""), counted(0), []loudByte(nil), neverZero{}, rawPointer(nil), hides{}, embedsOthers{label: ""}, embedsByName{}, struct{ time.Time }{},
 	[2]int{}, [0]int{}, map[int]string(nil), map[shout]int(nil), map[json.Number]int(nil), []fmt.Stringer(nil), make(chan int), 0i)
 
 func typesOf(values ...any) (types []reflect.Type) {
