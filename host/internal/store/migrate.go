@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
@@ -88,11 +89,25 @@ func (p *postgres) inspect(ctx context.Context) (release string, format int64, e
 	case standby:
 		err = errors.New("it is a standby; give the primary, or list both with target_session_attrs=read-write")
 	case started:
-		if err = p.ask(ctx, func(row scanner) error { return row.Scan(&format) }, selectFormat); err == nil {
-			err = checkFormat(format)
-		}
+		err = p.ask(ctx, func(row scanner) error { return row.Scan(&format) }, selectFormat)
+	}
+	if err == nil {
+		err = cmp.Or(p.checkUnshared(ctx, format), checkFormat(format))
 	}
 	return release, format, err
+}
+
+// checkUnshared refuses a schema in which another program keeps its migrations or its jobs,
+// since Foundry would take those tables for its own. The journal is looked for last, because
+// a node that is starting meanwhile makes it first.
+func (p *postgres) checkUnshared(ctx context.Context, format int64) error {
+	var jobs, journal bool
+	err := p.ask(ctx, func(row scanner) error { return row.Scan(&jobs, &journal) },
+		`SELECT to_regclass('river_job') IS NOT NULL, to_regclass('event_counter') IS NOT NULL`)
+	if err == nil && !journal && (jobs || format > 0) {
+		return errors.New("another program has its goose_db_version or river_job there; give Foundry a database of its own, or a schema with ?search_path=NAME in the URL")
+	}
+	return err
 }
 
 func (s *Store) migratePostgres(ctx context.Context) error {

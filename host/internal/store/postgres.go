@@ -133,7 +133,12 @@ func (o outage) Unwrap() error { return o.error }
 // Error is one line. pgx has a heading, and then one for each address, with TLS and without.
 func (o outage) Error() string {
 	lines := slices.Compact(strings.Split(o.error.Error(), "\n\t"))
-	return strings.Join(lines[min(1, len(lines)-1):], "; ")
+	lines = lines[min(1, len(lines)-1):]
+	// That a server has no TLS is not the cause if it was tried without as well.
+	if causes := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return strings.HasSuffix(line, "server refused TLS connection") }); len(causes) > 0 {
+		lines = causes
+	}
+	return strings.Join(lines, "; ")
 }
 
 func isOutage(err error) bool {
@@ -146,6 +151,7 @@ const (
 	codeReadOnly      = "25006"
 	codeWrongPassword = "28P01"
 	codeNoDatabase    = "3D000"
+	codeNoSchema      = "3F000"
 	codeDeadlock      = "40P01"
 	codeNoPrivilege   = "42501"
 	codeDiskFull      = "53100"

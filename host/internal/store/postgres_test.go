@@ -70,15 +70,18 @@ func TestErrorsOfAURLHaveARemedyAndNoPassword(t *testing.T) {
 	u := got(url.Parse(testenv.Postgres(t)))
 	right, _ := u.User.Password()
 	for form, want := range map[string]string{
-		"postgres://foundry:SECRET@HOST/postgres":                   "check the user and the password",
-		"postgres://foundry@HOST/postgres?password=SECRET":          "check the user and the password",
-		"postgres://foundry:" + right + "@HOST/absent":              "createdb",
-		"postgres://foundry:SECRET@HOST/postgres?pool_max_conns=1":  "raise it",
-		"postgres://foundry:SECRET@HOST/postgres?sslmode=sometimes": "percent-encoded",
-		"postgres://foundry:a@SECRET@HOST/postgres":                 "percent-encoded",
-		"postgres://HOST/SECRET@HOST/postgres":                      "percent-encoded",
-		"postgres://foundry:SECRET%@HOST/postgres":                  "percent-encoded",
-		"mysql://foundry:SECRET@HOST/postgres":                      "postgres://",
+		"postgres://foundry:SECRET@HOST/postgres":                           "check the user and the password",
+		"postgres://foundry@HOST/postgres?password=SECRET":                  "check the user and the password",
+		"postgres://foundry:" + right + "@HOST/absent":                      "createdb",
+		"postgres://foundry:" + right + "@HOST/postgres?search_path=absent": "make the schema",
+		"postgres://foundry:SECRET@HOST/postgres?sslmode=require":           "refused TLS",
+		"postgres://foundry:SECRET@HOST/postgres?sslmode=prefer":            "/postgres: " + u.Host + " (" + u.Hostname() + "): server error",
+		"postgres://foundry:SECRET@HOST/postgres?pool_max_conns=1":          "raise it",
+		"postgres://foundry:SECRET@HOST/postgres?sslmode=sometimes":         "percent-encoded",
+		"postgres://foundry:a@SECRET@HOST/postgres":                         "percent-encoded",
+		"postgres://HOST/SECRET@HOST/postgres":                              "percent-encoded",
+		"postgres://foundry:SECRET%@HOST/postgres":                          "percent-encoded",
+		"mysql://foundry:SECRET@HOST/postgres":                              "postgres://",
 	} {
 		_, err := OpenPostgres(t.Context(), strings.ReplaceAll(form, "HOST", u.Host))
 		if text := fmt.Sprint(err); !strings.Contains(text, want) || strings.Contains(text, "SECRET") || strings.Contains(text, right) || strings.Contains(text, "\n") {
@@ -86,6 +89,27 @@ func TestErrorsOfAURLHaveARemedyAndNoPassword(t *testing.T) {
 		}
 	}
 	expect(t, "password", PasswordOf("postgres://a:b%40c@"+u.Host+"/d"), "b@c")
+}
+
+func TestASchemaWithAnotherProgramsMigrationsOrJobsIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	database := testenv.Postgres(t)
+	conn := got(pgx.Connect(t.Context(), database))
+	defer conn.Close(t.Context())
+	for _, tables := range []string{
+		`CREATE TABLE goose_db_version AS SELECT 20240101::bigint AS version_id`,
+		`DROP TABLE goose_db_version; CREATE TABLE river_job (id BIGINT)`,
+	} {
+		got(conn.Exec(t.Context(), tables))
+		if _, err := OpenPostgres(t.Context(), database); !strings.Contains(fmt.Sprint(err), "search_path=NAME") {
+			t.Errorf("after %s, opening gave %v", tables, err)
+		}
+	}
+	got(conn.Exec(t.Context(), `CREATE SCHEMA own`))
+	own := got(url.Parse(database))
+	own.RawQuery += "&search_path=own"
+	submit(t, openPostgres(t, own.String()), "c")
+	expect(t, "runs in the schema", got(scanValue[int](conn.QueryRow(t.Context(), `SELECT COUNT(*) FROM own.runs`))), 1)
 }
 
 // commitAsOne commits writes as one group, which a writer does only by chance.

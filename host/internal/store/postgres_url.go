@@ -87,6 +87,8 @@ func advise(err error) error {
 	switch code := codeOf(err); {
 	case code == codeNoDatabase:
 		return fmt.Errorf("%w; make it with createdb", err)
+	case code == codeNoSchema:
+		return fmt.Errorf("%w; make the schema that search_path names, with the URL's user as its owner", err)
 	case code == codeWrongPassword:
 		return fmt.Errorf("%w; check the user and the password in the URL", err)
 	case code == codeNoPrivilege:
