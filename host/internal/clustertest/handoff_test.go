@@ -23,7 +23,8 @@ func TestAHandOffIsServedByAnyNodeAndEndsWithItsOwn(t *testing.T) {
 		if r.URL.Path == "/typed" {
 			typed.Store(r.FormValue("text"))
 		}
-		_, _ = io.WriteString(w, `<!doctype html><title>Sign in</title><input autofocus oninput="fetch('/typed?text=' + value)">`)
+		// autofocus would wait for a rendering, which may come after the text.
+		_, _ = io.WriteString(w, `<!doctype html><title>Sign in</title><input id=field oninput="fetch('/typed?text=' + value)"><script>field.focus()</script>`)
 	}))
 	t.Cleanup(site.Close)
 	p := rig.NewPlain(t, scriptwriter, fmt.Sprintf("browser = true\nnet = [%q]\n[browser]\npath = %q\nargs = ['--no-sandbox']\n[server]\nallowed_origins = ['http://app.test']\n",
