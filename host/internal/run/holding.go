@@ -35,7 +35,7 @@ type Holding struct {
 	Lost Resources
 }
 
-// Told, as the Kept of a [Change], says that a conversation's history now tells of all that it has lost.
+// Told says, as the Kept of a [Change], that a conversation's history now tells of all that it has lost.
 type Told struct{ ConversationID string }
 
 // Landlord is a [Catalog] whose runs may leave resources in the process. That of a replay is none.

@@ -63,7 +63,7 @@ func TestOldEpochWritesNothing(t *testing.T) {
 		must(t, err)
 		history, err := s.History(t.Context(), "c")
 		must(t, err)
-		if entry := get(t, s, space, "k"); after != before || len(history) > 0 || entry.Version != 0 {
+		if entry := get(t, s, space); after != before || len(history) > 0 || entry.Version != 0 {
 			t.Errorf("it left %d events, %d messages and %+v", after-before, len(history), entry)
 		}
 

@@ -208,7 +208,7 @@ func TestSharedStateAndGuidanceLoseNoWrite(t *testing.T) {
 		shared, history := run.Space{Plugin: "p", Scope: api.ScopeInstance, ID: "agent"}, guidance.Space{Plugin: "p", Scope: api.ScopeInstance, ID: "agent"}
 		errLost := errors.New("another came first")
 		for round := range rounds {
-			version := get(t, r[0], shared, "k").Version
+			version := get(t, r[0], shared).Version
 			expect(t, "writes of state", r.race(t, n, is(errLost), func(i int, s *Store) error {
 				w := &run.StateWrite{Space: shared, Key: "k", Value: json.RawMessage(strconv.Itoa(i)), IfVersion: &version}
 				if _, err := s.Commit(t.Context(), claims[i].Lease, &run.Change{Write: w}); err != nil || w.Refusal == nil {

@@ -13,9 +13,10 @@ import (
 
 var space = run.Space{Plugin: "plugin", Scope: api.ScopeConversation, ID: "c"}
 
-func get(t testing.TB, s *Store, in run.Space, key string) api.Entry {
+// get reads the key "k".
+func get(t testing.TB, s *Store, in run.Space) api.Entry {
 	t.Helper()
-	entry, err := s.GetState(t.Context(), in, key)
+	entry, err := s.GetState(t.Context(), in, "k")
 	must(t, err)
 	return entry
 }
@@ -76,7 +77,7 @@ func TestKeyThatIsSetAgainCannotPassForItsFormerSelf(t *testing.T) {
 		expectRefusal(t, put(t, s, "k", "3", &first.Version), api.CodeConflict)
 		again := put(t, s, "k", "4", absent)
 		expectRefusal(t, put(t, s, "k", "5", &first.Version), api.CodeConflict)
-		if got := get(t, s, space, "k"); string(got.Value) != "4" || got.Version != again.Version || got.Version <= first.Version {
+		if got := get(t, s, space); string(got.Value) != "4" || got.Version != again.Version || got.Version <= first.Version {
 			t.Errorf("after version %d the key is %+v", first.Version, got)
 		}
 	})
@@ -92,7 +93,7 @@ func TestSpacesAreApart(t *testing.T) {
 			{Plugin: space.Plugin, Scope: space.Scope, ID: "other"},
 		} {
 			page, err := s.ListState(t.Context(), other, "", "")
-			if err != nil || len(page.Entries) > 0 || get(t, s, other, "k").Version != 0 {
+			if err != nil || len(page.Entries) > 0 || get(t, s, other).Version != 0 {
 				t.Errorf("%+v sees the key (error: %v)", other, err)
 			}
 		}
