@@ -16,6 +16,7 @@ tasks:
       - go build ./...
       - task: inspector:check
       - task: test
+      - task: test:postgres
       - task: sdk:check
       - task: lint
       - task: test:race
@@ -122,6 +123,7 @@ tasks:
       - GOOS=wasip1 GOARCH=wasm bin/golangci-lint run ./sdk/... ./plugins/... ./examples/support/...
       - npm ci --prefix inspector/web --no-audit --no-fund
       - .ci/lint-js
+      - PATH="{{.ROOT_DIR}}/bin:$PATH" host/bench/peers/check.sh
 
   cross:
     desc: Build for macOS and Windows
