@@ -54,8 +54,8 @@ func (s *Store) Approvals(_ context.Context, q ApprovalQuery) ([]run.Approval, e
 	var f filter
 	f.equal("run_id", q.RunID)
 	f.equal("conversation_id", q.ConversationID)
+	f.equalBroadly("status", string(q.Status))
 	f.equal("(SELECT owner FROM runs WHERE runs.id = run_id)", q.Owner)
-	f.equal("status", string(q.Status))
 	if q.Standing {
 		f.conditions = append(f.conditions, "standing = 1")
 	}

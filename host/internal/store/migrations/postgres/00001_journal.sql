@@ -131,6 +131,7 @@ CREATE TABLE approvals (
 );
 -- An entry of an index has a limit, and the id and the tool of a model's call have none.
 CREATE INDEX approvals_by_call ON approvals (run_id, number);
+CREATE INDEX approvals_by_conversation ON approvals (conversation_id, number);
 CREATE INDEX approvals_by_asker ON approvals (asker_id) WHERE status = 'pending';
 CREATE INDEX approvals_by_status ON approvals (status, number);
 CREATE INDEX approvals_expiring ON approvals (expires_at) WHERE status = 'pending' AND expires_at > 0;

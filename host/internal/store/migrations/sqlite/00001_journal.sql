@@ -138,7 +138,9 @@ CREATE TABLE approvals (
     input           TEXT NOT NULL
 ) STRICT;
 CREATE INDEX approvals_by_call ON approvals (run_id, call_id);
-CREATE INDEX approvals_by_asker ON approvals (asker_id) WHERE status = 'pending';
+CREATE INDEX approvals_by_conversation ON approvals (conversation_id, number);
+-- Without its second column SQLite would prefer approvals_by_status, and read all that are pending.
+CREATE INDEX approvals_by_asker ON approvals (asker_id, status) WHERE status = 'pending';
 CREATE INDEX approvals_by_status ON approvals (status, number);
 CREATE INDEX approvals_expiring ON approvals (expires_at) WHERE status = 'pending' AND expires_at > 0;
 CREATE INDEX approvals_standing ON approvals (conversation_id, tool) WHERE standing = 1;
