@@ -14,7 +14,7 @@ type everything struct {
 	K     int8
 	U     uint16           `json:"u,omitempty"`
 	F     float32          `json:"f,omitzero"`
-	S     string           `json:"-,"`
+	S     string           `json:"-,"` //nolint:staticcheck // encoding/json names this field "-", and so must the codec
 	Bytes []byte           `json:"y"`
 	Raw   json.RawMessage  `json:"r,omitempty"`
 	Held  *json.RawMessage `json:"h"`
