@@ -160,7 +160,8 @@ func newPostgres(bin, settings string) (_ *PostgresServer, err error) {
 		return nil, err
 	}
 	defer listener.Close()
-	s := &PostgresServer{bin: bin, address: listener.Addr().String(), password: rand.Text()}
+	// Streamed text is held back where it could begin a secret, so the password's start is fixed.
+	s := &PostgresServer{bin: bin, address: listener.Addr().String(), password: "PASSWORD" + rand.Text()}
 	if s.dir, err = os.MkdirTemp("", "foundry-postgres-"); err != nil {
 		return nil, err
 	}
