@@ -51,6 +51,9 @@ func (m *module) names() buffer {
 	for i, imp := range m.importedFunctions() {
 		add(m.moved(uint32(i)), "foundry:import:"+imp.Name)
 	}
+	if m.lazy != nil {
+		add(m.indirectFunc(), "foundry:indirect")
+	}
 	return out.section(subsectionFunctions, names.encode())
 }
 

@@ -35,7 +35,8 @@
 // A Go module that can change no table and no segment has all its state in its
 // memory and its globals. The guard exports those globals, and moves the copying
 // of data from instantiation to [InitExport], so that a host can restore a saved
-// instance instead. See [ResumeExport].
+// instance instead. See [ResumeExport]. It also leaves the module's table empty,
+// and fills a slot when it is first called.
 //
 // # Trust
 //

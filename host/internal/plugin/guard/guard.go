@@ -13,7 +13,7 @@ import (
 
 // Version changes whenever the output of [Rewrite] or [Hollow] does. It belongs in the key
 // of any cache of that output.
-const Version = 5
+const Version = 6
 
 // The names by which a rewritten module and its host meet.
 const (

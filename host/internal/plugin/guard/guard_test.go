@@ -165,7 +165,8 @@ func TestVersionFollowsTheOutput(t *testing.T) {
 	resumable := rewrite(t, likeGo(t, "", "(loop)"))
 	sum.Write(resumable)
 	sum.Write(must(Hollow(resumable))(t))
-	const want = "5 e87313173fd5df4c"
+	sum.Write(rewrite(t, tabled(t)))
+	const want = "6 62f23f14a85329be"
 	if got := fmt.Sprintf("%d %.8x", Version, sum.Sum(nil)); got != want {
 		t.Errorf("got %q, want %q; raise Version unless only the shapes have changed", got, want)
 	}

@@ -34,10 +34,12 @@ const (
 	opF32Const     = 0x43
 	opF64Const     = 0x44
 	opFirstNumeric = 0x45
+	opI32Eqz       = 0x45
 	opI32LtS       = 0x48
 	opI32GeS       = 0x4e
 	opI32Add       = 0x6a
 	opI32Sub       = 0x6b
+	opI32And       = 0x71
 	opI32Or        = 0x72
 	opI32ShrU      = 0x76
 	opLastNumeric  = 0xc4
@@ -67,7 +69,7 @@ const (
 type instruction struct {
 	op    uint16
 	class class
-	// index is a label, local, global or function; the value of an i32.const;
+	// index is a label, local, global, function or type; the value of an i32.const;
 	// or the number of labels, less the default, that follow a br_table unread.
 	index uint32
 	// The operands taken and left. A block's are its parameters and results. A
@@ -130,8 +132,8 @@ func (m *module) instruction(r *reader, in *instruction) {
 			in.takes(m.signatureOf(in.index))
 		}
 	case opCallIndirect:
-		if t := r.index("type", len(m.types)); r.err == nil {
-			in.takes(m.types[t])
+		if in.index = r.index("type", len(m.types)); r.err == nil {
+			in.takes(m.types[in.index])
 		}
 		in.pops++
 		r.u32()

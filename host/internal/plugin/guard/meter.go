@@ -28,7 +28,10 @@ func (m *module) charge(out buffer, fuel int64) buffer {
 // the block type of what it returns. A function that does not call is always the
 // top frame, and is not counted.
 func (m *module) metered(out buffer, index int, results buffer) buffer {
-	b := &m.bodies[index]
+	b := new(m.bodies[index])
+	if b.indirect && m.lazy != nil {
+		b.frame += indirectFrame
+	}
 	if b.needsScratch {
 		locals := vectorOf(b.locals)
 		locals.add(buffer{1, typeI32})
@@ -72,6 +75,11 @@ func (m *module) apply(out buffer, b *body, e edit, wrapper buffer) buffer {
 		return out.raw(opEnd).op(opGlobalGet, m.stackGlobal()).i32(b.frame).raw(opI32Add).op(opGlobalSet, m.stackGlobal())
 	case editCall:
 		return out.op(opCall, e.value)
+	case editIndirect:
+		if m.lazy == nil {
+			return out.raw(b.code[e.start:e.end]...)
+		}
+		return out.op(opCall, m.indirectFunc())
 	case editReference:
 		return out.op(opGlobalGet, e.value)
 	case editReturn:

@@ -28,6 +28,10 @@ type module struct {
 	hiddenState bool
 	resumable   *resumable
 
+	readsTable    bool
+	indirectTypes []uint32 // the first two that call_indirect names
+	lazy          *lazyTable
+
 	// Each function that a ref.func names gets a constant global.
 	referenced []uint32
 	refGlobal  map[uint32]uint32
@@ -68,12 +72,13 @@ func read(ctx context.Context, original []byte) (*module, error) {
 		return nil, err
 	}
 	m.resumable = m.findResumable()
+	m.lazy = m.findLazyTable()
 	return m, nil
 }
 
 // The guarded module's functions are, in order: the original's imports, the
-// guard's imports, the original's own functions, the guard's own, and a thunk
-// for each of the original's imports.
+// guard's imports, the original's own functions, the guard's own, a thunk
+// for each of the original's imports, and those of a lazy table.
 const (
 	addedImports   = 2
 	addedFunctions = 3

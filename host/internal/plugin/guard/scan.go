@@ -9,6 +9,7 @@ type body struct {
 	scratch      uint32 // the first index that is free for a local
 	needsScratch bool
 	calls        bool
+	indirect     bool  // some of its calls are through a table
 	span         span  // empty if it makes no call
 	fuel         int64 // charged on entry, or with the frame if it calls; may be zero
 	frame        int64 // bytes of native stack
@@ -26,6 +27,7 @@ type editKind byte
 
 const (
 	editCall      editKind = iota // call the function value
+	editIndirect                  // if the table is lazy, call through its function
 	editReference                 // read the global value
 	editReturn                    // within the span, branch to the label value, and so to editLeave
 	editEnter                     // count the frame, and open the span's block
@@ -144,6 +146,11 @@ func (s *scanner) step(in *instruction, start int) {
 		s.edit(start, s.r.pos, editCall, s.m.moved(in.index))
 		s.call(in)
 	case opCallIndirect:
+		s.edit(start, s.r.pos, editIndirect, 0)
+		if types := &s.m.indirectTypes; len(*types) < 2 && !slices.Contains(*types, in.index) {
+			*types = append(*types, in.index)
+		}
+		s.indirect = true
 		s.cost += priceIndirect
 		s.slots++ // wazero spills one value of its own.
 		s.call(in)
@@ -152,6 +159,8 @@ func (s *scanner) step(in *instruction, start int) {
 		s.lookUp()
 	case opGlobalGet:
 		s.lookUp()
+	case opTableGet:
+		s.m.readsTable = true
 	case opLocalGet, opLocalSet, opLocalTee:
 		s.local(in)
 	case opMemoryGrow, opTableGrow:

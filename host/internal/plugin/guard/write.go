@@ -12,6 +12,9 @@ func (m *module) guarded() []byte {
 	sections[sectionExport] = m.exportSection()
 	sections[sectionStart] = nil
 	sections[sectionElement] = m.elements
+	if m.lazy != nil {
+		sections[sectionElement] = m.lazy.elementSection()
+	}
 	if m.resumable != nil {
 		sections[sectionDataCount], sections[sectionData] = m.resumable.dataSections()
 	}
@@ -71,11 +74,11 @@ func (m *module) importedFunctions() []Import {
 }
 
 func (m *module) functionSections(types *typeTable) (functions, code buffer) {
-	count := uint32(len(m.funcTypes) + addedFunctions)
-	functions = functions.u32(count)
-	code = make(buffer, 0, len(m.sections[sectionCode])*5/4).u32(count)
+	var declared vector
+	bodies := make(buffer, 0, len(m.sections[sectionCode])*5/4)
 	add := func(typeIndex uint32, body buffer) {
-		functions, code = functions.u32(typeIndex), code.sized(body)
+		declared.add(buffer{}.u32(typeIndex))
+		bodies = bodies.sized(body)
 	}
 	var scratch buffer
 	for i := range m.bodies {
@@ -89,7 +92,10 @@ func (m *module) functionSections(types *typeTable) (functions, code buffer) {
 	for i, imp := range m.importedFunctions() {
 		add(m.funcTypes[i], m.thunkBody(imp, uint32(i)))
 	}
-	return functions, code
+	if m.lazy != nil {
+		m.addLazyFunctions(types, add)
+	}
+	return declared.encode(), buffer{}.u32(declared.n).raw(bodies...)
 }
 
 // tableSection shares the elements that are left under the cap equally among
