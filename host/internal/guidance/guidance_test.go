@@ -219,7 +219,7 @@ func TestARunRecordsHowFarItReadWhatOthersWrote(t *testing.T) {
 	if len(reads) != 1 {
 		t.Fatalf("the run recorded %d reads", len(reads))
 	}
-	body, err := r.store.Record(t.Context(), reads[0].Hash)
+	body, err := r.store.RecordBody(t.Context(), reads[0])
 	check(t, err)
 	expect(t, string(body), `"id":"c","step":1,"through":2`)
 }

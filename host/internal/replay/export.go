@@ -21,6 +21,7 @@ type Journal interface {
 	Setup(ctx context.Context, id string) (run.Setup, error)
 	History(ctx context.Context, conversationID string) ([]loop.Message, error)
 	Records(ctx context.Context, runID string) ([]run.Record, error)
+	RecordBody(ctx context.Context, r run.Record) ([]byte, error)
 	Record(ctx context.Context, hash string) ([]byte, error)
 	GuidanceEntries(ctx context.Context, space guidance.Space, after int) ([]json.RawMessage, error)
 }
@@ -100,11 +101,12 @@ func (x *exporter) export(r run.Run) (*Run, error) {
 	return x.out, x.err
 }
 
-func (x *exporter) blob(hash string) ([]byte, error) {
+// fetch reads from the journal, within the limit of a recording.
+func (x *exporter) fetch(read func() ([]byte, error)) ([]byte, error) {
 	if x.err != nil {
 		return nil, x.err
 	}
-	body, err := x.journal.Record(x.ctx, hash)
+	body, err := read()
 	if *x.bytes += len(body); *x.bytes > 4*MaxBytes {
 		err = errTooLarge
 	}
@@ -112,8 +114,25 @@ func (x *exporter) blob(hash string) ([]byte, error) {
 	return body, err
 }
 
-// decode reads a record or a blob, unless its hash is empty.
-func decode[T any](x *exporter, hash string) (value T) {
+func (x *exporter) blob(hash string) ([]byte, error) {
+	return x.fetch(func() ([]byte, error) { return x.journal.Record(x.ctx, hash) })
+}
+
+func (x *exporter) body(r run.Record) []byte {
+	body, _ := x.fetch(func() ([]byte, error) { return x.journal.RecordBody(x.ctx, r) })
+	return body
+}
+
+// decode reads a record.
+func decode[T any](x *exporter, r run.Record) (value T) {
+	if body := x.body(r); x.err == nil {
+		x.err = json.Unmarshal(body, &value)
+	}
+	return value
+}
+
+// decodeBlob reads a blob, unless its hash is empty.
+func decodeBlob[T any](x *exporter, hash string) (value T) {
 	if hash == "" {
 		return value
 	}
@@ -133,41 +152,40 @@ func (x *exporter) add(s Step, callID string) {
 }
 
 func (x *exporter) read(record run.Record) {
-	switch hash := record.Hash; record.Kind {
+	switch record.Kind {
 	case run.RecordStart:
-		x.begin(decode[run.StartRecord](x, hash))
+		x.begin(decode[run.StartRecord](x, record))
 	case run.RecordModels:
-		if m := decode[run.ModelsRecord](x, hash); !slices.ContainsFunc(x.start.Models, func(n run.ModelsRecord) bool { return n.Key == m.Key }) {
+		if m := decode[run.ModelsRecord](x, record); !slices.ContainsFunc(x.start.Models, func(n run.ModelsRecord) bool { return n.Key == m.Key }) {
 			x.start.Models = append(x.start.Models, m)
 		}
 	case run.RecordRequest:
-		x.ask(decode[run.RequestRecord](x, hash))
+		x.ask(decode[run.RequestRecord](x, record))
 	case run.RecordReply:
-		reply := decode[run.ReplyRecord](x, hash)
+		reply := decode[run.ReplyRecord](x, record)
 		x.turn.Reply, x.turn.Error, x.turn.Overflow = reply.Reply, reply.Error, reply.Overflow
 		x.thread.replied(x.turn)
 	case plugin.RecordCall:
-		x.tape(hash)
+		x.tape(x.body(record))
 	case run.RecordOutcome:
-		x.outcome(decode[run.OutcomeRecord](x, hash))
+		x.outcome(decode[run.OutcomeRecord](x, record))
 	case run.RecordGate:
-		gate := decode[run.GateRecord](x, hash)
+		gate := decode[run.GateRecord](x, record)
 		x.add(Step{Approval: &gate}, gate.CallID)
 		x.noteDirectCall(gate.CallID)
 	case run.RecordNested:
-		nested := decode[run.NestedRecord](x, hash)
+		nested := decode[run.NestedRecord](x, record)
 		x.add(Step{Nested: &nested}, nested.Parent)
 	case run.RecordImage:
-		image, _ := x.blob(hash)
-		x.add(Step{Image: image}, "")
+		x.add(Step{Image: x.body(record)}, "")
 	case run.RecordSubagent:
-		x.subagent(decode[run.SubagentRecord](x, hash))
+		x.subagent(decode[run.SubagentRecord](x, record))
 	case run.RecordFailure:
 		x.failed = true
 	case guidance.RecordRead:
-		x.readGuidance(decode[guidance.ReadRecord](x, hash))
+		x.readGuidance(decode[guidance.ReadRecord](x, record))
 	case guidance.RecordStamp:
-		stamp := decode[guidance.Stamp](x, hash)
+		stamp := decode[guidance.Stamp](x, record)
 		x.start.Guidance.Wrote, x.here.entries = append(x.start.Guidance.Wrote, stamp), stamp.Through
 	}
 }
@@ -184,7 +202,7 @@ func (x *exporter) begin(r run.StartRecord) {
 		Attended: r.Attended, Started: r.Started, Messages: r.Messages, Compaction: r.Compaction, Assembly: r.Assembly, Checkpoint: r.Checkpoint,
 	}
 	if start.Checkpoint.Active = 0; r.Agent != x.agent {
-		x.agent, start.Agent = r.Agent, new(decode[run.Outline](x, r.Agent))
+		x.agent, start.Agent = r.Agent, new(decodeBlob[run.Outline](x, r.Agent))
 		for i := range start.Agent.Mounts {
 			m := &start.Agent.Mounts[i]
 			if m.Module != "" && x.recording.Plugins[m.Name] == nil {
@@ -210,16 +228,15 @@ func (x *exporter) ask(r run.RequestRecord) {
 	}
 	system, _ := x.blob(r.System)
 	req := loop.Request{
-		System: string(system), Tools: decode[[]loop.Tool](x, r.Tools), Context: decode[[]api.Content](x, r.Context),
-		Messages: append(decode[[]loop.Message](x, r.Head), x.history[r.From:r.Messages]...),
+		System: string(system), Tools: decodeBlob[[]loop.Tool](x, r.Tools), Context: decodeBlob[[]api.Content](x, r.Context),
+		Messages: append(decodeBlob[[]loop.Message](x, r.Head), x.history[r.From:r.Messages]...),
 	}
 	x.turn = &Turn{Name: r.Model, Aside: r.Messages == 0}
 	x.turn.Request = x.thread.describe(req, x.turn.Aside)
 	x.add(Step{Model: x.turn, place: place{messages: r.Messages}}, "")
 }
 
-func (x *exporter) tape(hash string) {
-	body, _ := x.blob(hash)
+func (x *exporter) tape(body []byte) {
 	t, err := plugin.ReadTape(body, x.blob)
 	if err != nil {
 		x.err = errors.Join(x.err, err)

@@ -132,7 +132,7 @@ func Rewind(ctx context.Context, j Journal, runs []string, forked string, p Poin
 				continue
 			}
 			var tape plugin.Tape
-			body, err := blob(record.Hash)
+			body, err := j.RecordBody(ctx, record)
 			if err == nil {
 				tape, err = plugin.ReadTape(body, blob)
 			}

@@ -92,11 +92,13 @@ type Settlement struct {
 	Output, Error string
 }
 
-// Record is something from outside that a replay needs, stored once by its hash.
+// Record is something from outside that a replay needs.
 type Record struct {
-	Kind string
-	Hash string
-	Body []byte
+	// Number is set by the store, in a listing.
+	Number int64
+	Kind   string
+	Hash   string
+	Body   []byte
 }
 
 // The kinds of record that the engine makes. Plugins add their own.

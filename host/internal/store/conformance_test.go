@@ -106,7 +106,7 @@ func TestConversationIsBranchedAndErased(t *testing.T) {
 		call := []byte(`{"call":{"run":{"callId":"x"}}}`)
 		commit(t, s, c.Lease, run.Change{
 			Messages: []loop.Message{{Role: loop.RoleUser, Content: api.Text("1")}, {Role: loop.RoleUser, Content: api.Text("2")}},
-			Records:  []run.Record{{Kind: "call", Hash: "h1", Body: call}, {Kind: "call", Hash: "h2"}},
+			Records:  []run.Record{{Kind: "call", Hash: "h1", Body: call}, {Kind: "call", Hash: "h2"}, {Kind: run.RecordBlob, Hash: "h3", Body: []byte("kept")}, {Kind: run.RecordBlob, Hash: "h4"}},
 			Doubts:   []run.Doubt{{Digest: "kept"}, {Digest: "gone"}, {Digest: "gone", Lifted: true}},
 			Write:    &run.StateWrite{Space: space, Key: "k", Value: json.RawMessage("1")},
 			Kept:     &guidance.Write{Space: history, Conversation: "c", Entries: []json.RawMessage{[]byte(`{"conversationId":"c"}`), []byte(`2`)}},
@@ -116,13 +116,17 @@ func TestConversationIsBranchedAndErased(t *testing.T) {
 		expectIDs(t, "Position", got(s.Messages(ctx, "c", 1, false, 10)), "2")
 		expectIDs(t, "Position", got(s.Messages(ctx, "c", 9, true, 10)), "2", "1")
 		expect(t, "messages", got(s.MessagesThrough(ctx, c.Run)), 2)
-		expectIDs(t, "Hash", got(s.Records(ctx, id)), "h1", "h2")
+		records := got(s.Records(ctx, id))
+		expectIDs(t, "Hash", records, "h1", "h2", "h3", "h4")
+		for i, want := range []string{string(call), "", "kept", ""} {
+			expect(t, "a body", string(got(s.RecordBody(ctx, records[i]))), want)
+		}
 		expect(t, "an empty record", len(got(s.RunRecord(ctx, id, "call", "h2"))), 0)
 		expect(t, "call records", fmt.Sprintf("%s", got(s.CallRecords(ctx, id, "call", []string{"x", "y"}))), "["+string(call)+"]")
 
 		must(t, s.CreateBranch(ctx, Branch{ID: "b", From: "c", Entries: 1, Rewound: map[[2]string]json.RawMessage{{space.Plugin, "new"}: nil}}))
 		heir := submit(t, s, "b")
-		must(t, s.ShareRecords(ctx, heir, []string{"h1", "none"}))
+		must(t, s.ShareRecords(ctx, heir, []string{"h3", "none"}))
 		expect(t, "title", got(s.RenameConversation(ctx, "b", "B")).Title, "B")
 		newest := got(s.Conversations(ctx, ConversationQuery{Limit: 1}))
 		expectIDs(t, "ID", append(newest, got(s.Conversations(ctx, ConversationQuery{Before: newest[0].Cursor(), Agent: "agent", Limit: 9}))...), "b", "c")
@@ -132,8 +136,10 @@ func TestConversationIsBranchedAndErased(t *testing.T) {
 		expect(t, "guidance", fmt.Sprintf("%s", got(s.GuidanceEntries(ctx, history, 0))), `[{"conversationId":"b"}]`)
 		expectIDs(t, "Key", got(s.ListState(ctx, run.Space{Plugin: space.Plugin, Scope: space.Scope, ID: "b"}, "", "")).Entries, "k")
 		expect(t, "doubts", [2]bool{got(s.InDoubt(ctx, heir, "kept")), got(s.InDoubt(ctx, heir, "gone"))}, [2]bool{true, false})
+		expect(t, "a shared blob", string(got(s.Record(ctx, "h3"))), "kept")
+		expectError(t, errOf(s.RecordBody(ctx, records[0])), run.ErrNotFound)
 		expect(t, "the conversation is there", got(s.HasConversation(ctx, "c")), false)
-		for table, want := range map[string]int{"conversations": 1, "runs": 1, "records": 1, "state": 1, "events": 1, "messages": 0, "subscriptions": 0} {
+		for table, want := range map[string]int{"conversations": 1, "runs": 1, "records": 1, "run_records": 1, "state": 1, "events": 1, "messages": 0, "subscriptions": 0} {
 			expect(t, table, rowsOf(s, table), want)
 		}
 		expectError(t, errOf(s.Commit(ctx, c.Lease, &run.Change{})), run.ErrLeaseLost)

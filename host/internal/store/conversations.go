@@ -93,9 +93,9 @@ func (t *tx) deleteConversation(id string) error {
 	for _, statement := range []string{
 		// As a join, PostgreSQL would read every use of a module that all runs share.
 		`DELETE FROM records
-		 WHERE hash IN (SELECT hash FROM run_records JOIN runs ON runs.id = run_id WHERE conversation_id = $1)
+		 WHERE hash IN (SELECT hash FROM run_records JOIN runs ON runs.id = run_id WHERE conversation_id = $1 AND run_records.body IS NULL)
 		 AND (SELECT 1 FROM run_records other
-			WHERE other.hash = records.hash AND (SELECT conversation_id FROM runs WHERE id = other.run_id) <> $1 LIMIT 1) IS NULL`,
+			WHERE other.hash = records.hash AND other.body IS NULL AND (SELECT conversation_id FROM runs WHERE id = other.run_id) <> $1 LIMIT 1) IS NULL`,
 		`DELETE FROM spaces WHERE scope = 'conversation' AND scope_id = $1`,
 		`DELETE FROM conversations WHERE id = $1`,
 	} {

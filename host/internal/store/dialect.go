@@ -31,7 +31,8 @@ var postgresDialect = &dialect{
 	name: "postgres",
 	head: `SELECT head FROM event_counter WHERE one`,
 	size: `SELECT (` + strings.Join([]string{
-		weigh("records", "body"), weigh("events", "data"), weigh("messages", "body"), weigh("state", "value"), weigh("approvals", "input"),
+		weigh("records", "body"), weigh("run_records", `COALESCE(body, '')`), weigh("events", "data"), weigh("messages", "body"),
+		weigh("state", "value"), weigh("approvals", "input"),
 		weigh("run_texts", "context", "instance_context", "output", "message", "assembly", "setup"),
 	}, ` + `) + `)::bigint`,
 }

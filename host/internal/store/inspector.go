@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-const selectRunRecord = `SELECT b.body FROM run_records r JOIN records b ON b.hash = r.hash WHERE r.run_id = $1 AND r.kind = $2`
+const selectRunRecord = selectBody + ` WHERE r.run_id = $1 AND r.kind = $2`
 
 // RunRecord returns the body of a record, if it is of this run and of this kind.
 func (s *Store) RunRecord(_ context.Context, runID, kind, hash string) ([]byte, error) {

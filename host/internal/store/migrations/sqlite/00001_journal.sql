@@ -105,10 +105,12 @@ CREATE TABLE run_records (
     number INTEGER PRIMARY KEY,
     run_id TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
     kind   TEXT NOT NULL,
-    hash   TEXT NOT NULL
+    hash   TEXT NOT NULL,
+    -- NULL for one that runs share, whose body is in records.
+    body   BLOB
 ) STRICT;
 CREATE INDEX run_records_by_run ON run_records (run_id, number);
-CREATE INDEX run_records_by_hash ON run_records (hash);
+CREATE INDEX run_records_by_hash ON run_records (hash) WHERE body IS NULL;
 
 CREATE TABLE approvals (
     number          INTEGER PRIMARY KEY AUTOINCREMENT,
