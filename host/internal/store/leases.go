@@ -19,8 +19,9 @@ const claimable = `
 
 // Claimable implements [run.Runs].
 func (s *Store) Claimable(_ context.Context, limit int) ([]string, error) {
+	// Without the +, SQLite would plan the query again for each limit.
 	return list(s.read, scanValue[string],
-		`SELECT id FROM runs WHERE `+claimable+` AND (one_shot = 0 OR stop = 1) ORDER BY number LIMIT $2`, micros(s.Now()), limit)
+		`SELECT id FROM runs WHERE `+claimable+` AND (one_shot = 0 OR stop = 1) ORDER BY number LIMIT +$2`, micros(s.Now()), limit)
 }
 
 // Claim implements [run.Runs].
