@@ -17,7 +17,7 @@ import (
 
 // chat takes messages from the terminal until Ctrl-D. Ctrl-C stops a turn, and the chat goes on.
 func (c *cli) chat(ctx context.Context, a *app.App, agent *run.Agent, request run.Request) error {
-	request.ConversationID = cmp.Or(request.ConversationID, ids.New("conv"))
+	request.ConversationID = cmp.Or(request.ConversationID, ids.Timed("conv"))
 	c.note("Chatting with %s. Ctrl-C stops a turn; Ctrl-D or /exit leaves.", agent.Definition.Name)
 	spoken := false
 	defer func() {

@@ -45,7 +45,7 @@ func (a *App) Fork(ctx context.Context, from run.Run, step int, message string) 
 	if err != nil {
 		return nil, err
 	}
-	branch := store.Branch{ID: ids.New("conv"), From: from.ConversationID, Entries: point.Entries, Rewound: map[[2]string]json.RawMessage{}}
+	branch := store.Branch{ID: ids.Timed("conv"), From: from.ConversationID, Entries: point.Entries, Rewound: map[[2]string]json.RawMessage{}}
 	for key, value := range written {
 		if b := rec.Plugins[key.Plugin]; b != nil {
 			branch.Rewound[[2]string{b.ID, key.Key}] = value

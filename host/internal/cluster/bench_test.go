@@ -22,7 +22,7 @@ func BenchmarkSweep(b *testing.B) {
 	var submitting sync.WaitGroup
 	for range 1000 {
 		submitting.Go(func() {
-			if _, err := s.Submit(b.Context(), submission("a", ids.New("conv"))); err != nil {
+			if _, err := s.Submit(b.Context(), submission("a", ids.Timed("conv"))); err != nil {
 				b.Error(err)
 			}
 		})

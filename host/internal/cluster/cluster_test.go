@@ -124,7 +124,7 @@ func (s *site) take(n *Node, id string) (func(), error) {
 
 func submission(agent, conversation string) run.Submission {
 	return run.Submission{
-		Run:   run.Run{ID: ids.New("run"), ConversationID: conversation, InstanceID: agent, Agent: agent, CreatedAt: time.Now()},
+		Run:   run.Run{ID: ids.Timed("run"), ConversationID: conversation, InstanceID: agent, Agent: agent, CreatedAt: time.Now()},
 		Event: event.New(event.RunQueued, event.Run{}),
 	}
 }
@@ -155,7 +155,7 @@ func TestNodesMigrateTogether(t *testing.T) {
 		starting.Go(func() {
 			q, err := connect(t, url)
 			if err == nil {
-				_, err = q.store.Submit(t.Context(), submission("a", ids.New("conv")))
+				_, err = q.store.Submit(t.Context(), submission("a", ids.Timed("conv")))
 			}
 			if err != nil {
 				t.Error(err)

@@ -33,7 +33,7 @@ func open(t testing.TB) Lenses {
 
 // write stores a run with these events, and leaves it with a status.
 func (l Lenses) write(conversation string, status run.Status, events ...event.Draft) (string, error) {
-	ctx, id := context.Background(), ids.New("run")
+	ctx, id := context.Background(), ids.Timed("run")
 	_, err := l.Store.Submit(ctx, run.Submission{
 		Run:   run.Run{ID: id, ConversationID: conversation, InstanceID: "agent", Agent: "agent", OneShot: true, CreatedAt: time.Now()},
 		Event: event.New(event.RunQueued, event.Run{}),

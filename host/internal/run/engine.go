@@ -111,8 +111,8 @@ func (e *Engine) Submit(ctx context.Context, agent *Agent, req Request) (Run, er
 		return Run{}, err
 	}
 	r := Run{
-		ID:             cmp.Or(req.id, ids.New("run")),
-		ConversationID: cmp.Or(req.ConversationID, ids.New("conv")),
+		ID:             cmp.Or(req.id, ids.Timed("run")),
+		ConversationID: cmp.Or(req.ConversationID, ids.Timed("conv")),
 		InstanceID:     cmp.Or(req.InstanceID, agent.Definition.Name),
 		Agent:          agent.Definition.Name,
 		Owner:          req.Owner,

@@ -112,7 +112,7 @@ func (w *worker) spawn(ctx context.Context, call loop.Call) (string, error) {
 		return "", err
 	}
 	if req.id = id; id == "" {
-		req.id = ids.New("run")
+		req.id = ids.Timed("run")
 		if w.Checkpoint.Delegated == nil {
 			w.Checkpoint.Delegated = map[string]string{}
 		}

@@ -107,7 +107,7 @@ func (s *Server) createConversation(ctx context.Context, c access.Caller, in *st
 	if err != nil {
 		return store.Conversation{}, err
 	}
-	return s.Store.CreateConversation(ctx, store.Conversation{ID: ids.New("conv"), InstanceID: instance.ID, Agent: instance.Agent, Owner: owner, Title: in.Body.Title})
+	return s.Store.CreateConversation(ctx, store.Conversation{ID: ids.Timed("conv"), InstanceID: instance.ID, Agent: instance.Agent, Owner: owner, Title: in.Body.Title})
 }
 
 // messages reads messages as the API shows them: without what only the provider

@@ -63,7 +63,7 @@ func onBoth(t *testing.T, test func(t *testing.T, open func() *Store)) {
 
 func submission(conversation string) run.Submission {
 	return run.Submission{
-		Run:   run.Run{ID: ids.New("run"), ConversationID: conversation, InstanceID: "agent", Agent: "agent", CreatedAt: time.Now()},
+		Run:   run.Run{ID: ids.Timed("run"), ConversationID: conversation, InstanceID: "agent", Agent: "agent", CreatedAt: time.Now()},
 		Event: event.New(event.RunQueued, event.Run{}),
 	}
 }
