@@ -13,6 +13,7 @@ import (
 
 	"foundry/host/internal/run"
 	"foundry/host/internal/store"
+	"foundry/host/internal/wait"
 )
 
 const (
@@ -77,7 +78,7 @@ func (n *Node) Dispatch(ctx context.Context, take run.Take) {
 	upkeep.Go(func() { n.beat(lasting, ctx.Done()) })
 
 	for err := client.Start(lasting); err != nil; err = client.Start(lasting) {
-		if n.complain(ctx, "cannot take up work", err); !pause(ctx, time.Second) {
+		if n.complain(ctx, "cannot take up work", err); !wait.For(ctx, time.Second) {
 			return
 		}
 	}
@@ -200,14 +201,4 @@ type muffled struct {
 
 func (m muffled) Enabled(ctx context.Context, level slog.Level) bool {
 	return level >= slog.LevelWarn && m.store.Failing() == nil && m.Handler.Enabled(ctx, level)
-}
-
-// pause sleeps, and reports whether the context outlived the sleep.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -3,6 +3,8 @@ package cluster
 import (
 	"context"
 	"time"
+
+	"foundry/host/internal/wait"
 )
 
 const (
@@ -18,10 +20,10 @@ const (
 // periodic jobs are its leader's, and to replace a dead leader takes up to 20 s.
 func (n *Node) sweep(ctx context.Context) {
 	s := n.Queue.store
-	for tidied := time.Now(); ctx.Err() == nil; pause(ctx, sweepInterval) {
+	for tidied := time.Now(); ctx.Err() == nil; wait.For(ctx, sweepInterval) {
 		failed, start := s.Failing() != nil, time.Now()
 		stranded, err := s.Stranded(ctx)
-		if err == nil && (failed || time.Since(start) > recess) && pause(ctx, recess) {
+		if err == nil && (failed || time.Since(start) > recess) && wait.For(ctx, recess) {
 			stranded, err = s.Stranded(ctx)
 		}
 		if err == nil && len(stranded) > 0 {

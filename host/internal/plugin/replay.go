@@ -71,10 +71,10 @@ func ReadTape(record []byte, blob func(hash string) ([]byte, error)) (Tape, erro
 	return t, err
 }
 
-// Runnable reports whether running the call again can give what it gave. It cannot if
+// runnable reports whether running the call again can give what it gave. It cannot if
 // how far the guest got was a matter of timing, if the guest had a secret that the
 // tape has not, or if the call was refused before it reached the guest.
-func (t Tape) Runnable() bool {
+func (t Tape) runnable() bool {
 	return !t.Stopped && !t.Raw && (t.Error == "" || t.Seed != nil || t.Time != 0)
 }
 
@@ -99,7 +99,7 @@ func (r *Replayer) Call(ctx context.Context, t Tape, judge Judge) (Tape, error) 
 		r.session.Close()
 	}
 	switch {
-	case !t.Runnable():
+	case !t.runnable():
 		return t, nil
 	case r.session.instance == nil && len(t.Seed) != 32:
 		return t, errors.New("the record has no start for this call's instance")

@@ -52,7 +52,7 @@ func (r *reader) finish() error {
 
 func (r *reader) byte() byte {
 	if !r.more() {
-		r.fail(ErrTruncated)
+		r.fail(errTruncated)
 		return 0
 	}
 	r.pos++
@@ -68,7 +68,7 @@ func (r *reader) peek() byte {
 
 func (r *reader) take(n uint32) []byte {
 	if int64(n) > int64(len(r.data)-r.pos) {
-		r.fail(ErrTruncated)
+		r.fail(errTruncated)
 		return nil
 	}
 	start := r.pos

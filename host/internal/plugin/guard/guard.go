@@ -41,8 +41,8 @@ const (
 var (
 	ErrEmpty     = errors.New("the file is empty")
 	ErrNotWasm   = errors.New("the file is not a WebAssembly module")
-	ErrComponent = errors.New("the file is a WebAssembly component; build a core module, for wasip1 rather than wasip2")
-	ErrTruncated = errors.New("the module is cut short; build or download it again")
+	errComponent = errors.New("the file is a WebAssembly component; build a core module, for wasip1 rather than wasip2")
+	errTruncated = errors.New("the module is cut short; build or download it again")
 )
 
 // Limit is a bound whose breach traps the guest. It is the argument of

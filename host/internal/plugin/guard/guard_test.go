@@ -26,13 +26,13 @@ func TestWhatIsNotAModule(t *testing.T) {
 		"":                        ErrEmpty,
 		"#!/bin/sh":               ErrNotWasm,
 		"\x00asm\x02\x00\x00\x00": ErrNotWasm,
-		"\x00asm\x0d\x00\x01\x00": ErrComponent,
-		"\x00as":                  ErrTruncated,
-		"\x00asm\x01":             ErrTruncated,
-		header + "\x01":           ErrTruncated,
+		"\x00asm\x0d\x00\x01\x00": errComponent,
+		"\x00as":                  errTruncated,
+		"\x00asm\x01":             errTruncated,
+		header + "\x01":           errTruncated,
 
-		string(whole[:len(whole)-1]):  ErrTruncated,
-		string(whole[:len(whole)-12]): ErrTruncated, // just before the code section
+		string(whole[:len(whole)-1]):  errTruncated,
+		string(whole[:len(whole)-12]): errTruncated, // just before the code section
 	}
 	for module, want := range tests {
 		_, inspectErr := Inspect([]byte(module))

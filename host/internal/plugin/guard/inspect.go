@@ -125,7 +125,7 @@ func readOutline(module []byte, headroom int) (*outline, error) {
 		return nil, err
 	}
 	if len(o.funcTypes) > o.imported[kindFunc] && o.sections[sectionCode] == nil {
-		return nil, ErrTruncated
+		return nil, errTruncated
 	}
 	return o, nil
 }
@@ -138,9 +138,9 @@ func checkHeader(module []byte) error {
 	case string(module[:n]) != header[:n]:
 		return ErrNotWasm
 	case len(module) < len(header):
-		return ErrTruncated
+		return errTruncated
 	case module[6] == 1 && module[7] == 0:
-		return ErrComponent
+		return errComponent
 	case string(module[:len(header)]) != header:
 		return fmt.Errorf("%w of version 1", ErrNotWasm)
 	}
