@@ -18,10 +18,11 @@ import (
 
 func TestAHandOffIsServedByAnyNodeAndEndsWithItsOwn(t *testing.T) {
 	t.Parallel()
-	var typed atomic.Value
+	var typed atomic.Bool
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/typed" {
-			typed.Store(r.FormValue("text"))
+		// The last letter is typed apart, and the page's two reports can come in either order.
+		if r.FormValue("text") == "sesame" {
+			typed.Store(true)
 		}
 		// autofocus would wait for a rendering, which may come after the text.
 		_, _ = io.WriteString(w, `<!doctype html><title>Sign in</title><input id=field oninput="fetch('/typed?text=' + value)"><script>field.focus()</script>`)
@@ -47,7 +48,7 @@ func TestAHandOffIsServedByAnyNodeAndEndsWithItsOwn(t *testing.T) {
 	})
 	rig.ExpectText(t, frame.URL+" "+http.DetectContentType(frame.Image), site.URL, "image/jpeg")
 	front.Must(front.Try(view, "", map[string]string{"type": "text", "text": "sesame"}, nil))
-	rig.Await(t, "the page to get the text", func() bool { return typed.Load() == "sesame" })
+	rig.Await(t, "the page to get the text", typed.Load)
 
 	var reader struct{ Token string }
 	front.Must(front.Try("/api/tokens", "", map[string]any{"name": "reader", "roles": []string{"read"}}, &reader))
