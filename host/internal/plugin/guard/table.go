@@ -21,12 +21,16 @@ const (
 	pageSlots = 1 << pageShift
 	// indirectFrame is the native stack of the indirect function. Its callers count it as their own.
 	indirectFrame = frameOverhead + 64
+	// wazero reloads each mutable global after each call that a look-up makes. Go has eight.
+	maxLazyGlobals = 16
+	// priceSlot is for compiling one arm of a look-up.
+	priceSlot = priceCall + priceBlock + priceEdge + priceReload*maxLazyGlobals + priceEdgePair*4*pageSlots
 )
 
 // findLazyTable returns nil for a module whose table is not used as Go's is.
 func (m *module) findLazyTable() *lazyTable {
 	exported := slices.ContainsFunc(m.exportRefs, func(ref exportRef) bool { return ref.kind == kindTable })
-	if m.resumable == nil || m.readsTable || exported || len(m.tables) != 1 || len(m.indirectTypes) != 1 {
+	if m.resumable == nil || m.mutableGlobals > maxLazyGlobals || m.readsTable || exported || len(m.tables) != 1 || len(m.indirectTypes) != 1 {
 		return nil
 	}
 	t, r := &lazyTable{typeIndex: m.indirectTypes[0]}, reader{data: m.elements}
@@ -39,6 +43,9 @@ func (m *module) findLazyTable() *lazyTable {
 	}
 	first, _, n := r.signed(5), r.byte(), r.u32()
 	if first < 0 || first+int64(n) > int64(m.tables[0].minimum) || int(n) > len(m.funcTypes) {
+		return nil
+	}
+	if m.totalCost()+priceSlot*int64(n) > maxModuleCost {
 		return nil
 	}
 	t.first = uint32(first)

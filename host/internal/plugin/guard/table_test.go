@@ -81,6 +81,7 @@ func TestATableThatIsUsedOtherwiseIsFilledAtOnce(t *testing.T) {
 		"exported":         {"(table 320", `(table (export "table") 320`},
 		"another type":     {"(nop)", "(call_indirect (i32.const 307))"},
 		"two tables":       {"(elem ", "(table 1 funcref) (elem "},
+		"many globals":     {"(memory 1)", "(memory 1)" + strings.Repeat("(global (mut i32) (i32.const 0))", maxLazyGlobals+1)},
 		"two segments":     {"(elem ", "(elem (i32.const 0) $5) (elem "},
 		"too many entries": {" $0 $1 ", " $0 $0 $0 $0 $0 $0 $1 "},
 		"past the end":     {"(table 320", "(table 309"},
