@@ -8,13 +8,6 @@ import (
 	"time"
 )
 
-const (
-	// maxGroup bounds the writes in one commit.
-	maxGroup = 256
-	// maxGathering ends the wait for more, so that guests that spin cannot hold up the renewal of leases.
-	maxGathering = 3 * time.Millisecond
-)
-
 // ErrFull is wrapped by the error of a write that the disk would not take.
 var ErrFull = errors.New("the disk is full or failing")
 
@@ -112,32 +105,13 @@ func (s *Store) send(ctx context.Context, w *write) error {
 
 // writeLoop hands what is waiting to commit, which finishes each write.
 func (s *Store) writeLoop(commit func([]*write)) {
+	g := gatherer{writes: s.writes, yield: runtime.Gosched, now: time.Now}
 	for {
 		select {
 		case w := <-s.writes:
-			commit(s.gather(w))
+			commit(g.gather(w))
 		case <-s.life.Done():
 			return
 		}
 	}
-}
-
-// gather makes a group of a write and those that are waiting. It first lets the goroutines
-// run that are ready to, for as long as that brings more. Busy cores thus get fewer
-// and larger commits, and idle ones no delay.
-func (s *Store) gather(first *write) []*write {
-	group, began := []*write{first}, time.Now()
-	for yielded := false; len(group) < maxGroup; {
-		select {
-		case w := <-s.writes:
-			group, yielded = append(group, w), false
-		default:
-			if yielded || time.Since(began) > maxGathering {
-				return group
-			}
-			runtime.Gosched()
-			yielded = true
-		}
-	}
-	return group
 }
