@@ -21,7 +21,7 @@ func (c *cli) compareCommand() *cobra.Command {
 		Short: "Compare two runs in quality, cost and latency, and diff their steps",
 		Long: "Compare two runs in quality, cost and latency, and diff their steps. A run that fails an invariant\n" +
 			"cannot win, and a figure that was not measured names no winner. The flags add invariants.",
-		Example: "  foundry compare run_4f last --calls refund --avoids close_account --says \"refunded\"",
+		Example: "  foundry compare k4fxq last --calls refund --avoids close_account --says \"refunded\"",
 		Args:    arguments(2, 2),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			return c.completeRuns(cmd, args[min(1, len(args)):], typed)

@@ -36,7 +36,7 @@ func (c *cli) lensCommands() (commands []*cobra.Command) {
 	for _, l := range lensCommands {
 		cmd := &cobra.Command{
 			Use: l.name + " [RUN]", Short: l.short, Args: arguments(0, 1), ValidArgsFunction: c.completeRuns,
-			Long: l.short + ".\nRUN is its id, the start of that, or \"last\", which is the default.",
+			Long: l.short + ".\nRUN is its id, the start or the end of that, or \"last\", which is the default.",
 		}
 		if !l.ofRun {
 			cmd.Use, cmd.Long = l.name+" [CONVERSATION]", l.short+".\nCONVERSATION is its id, or one of its runs. The default is that of the last run."

@@ -82,19 +82,23 @@ func status(r run.Run) string {
 	return string(r.Status) + label(r.Orphaned && r.Status == run.Running, " (interrupted)") + label(r.Orphaned && r.Status == run.Queued, " (needs resume)")
 }
 
-// findRun finds a run by its id, by the start of it, or as "last".
+// findRun finds a run by its id, by the start or the end of it, or as "last".
 func findRun(ctx context.Context, a *app.App, id string) (run.Run, error) {
 	q := store.RunQuery{IDPrefix: "run_" + strings.TrimPrefix(id, "run_"), Limit: 2}
 	if id == "last" {
 		q = store.RunQuery{Limit: 1}
 	}
-	switch runs, err := a.Store.Runs(ctx, q); {
+	runs, err := a.Store.Runs(ctx, q)
+	if err == nil && len(runs) == 0 && id != "last" {
+		runs, err = a.Store.Runs(ctx, store.RunQuery{IDSuffix: id, Limit: 2})
+	}
+	switch {
 	case err != nil:
 		return run.Run{}, err
 	case len(runs) == 0 || id == "":
 		return run.Run{}, fmt.Errorf("there is no run %.80q in %s; foundry runs lists them", id, a.Store.Place())
 	case len(runs) > 1:
-		return run.Run{}, fmt.Errorf("several runs begin with %q; give more of the id", id)
+		return run.Run{}, fmt.Errorf("several runs match %q; give more of the id, or its last few characters", id)
 	default:
 		return runs[0], nil
 	}

@@ -46,6 +46,7 @@ func TestShowTellsARunStepByStep(t *testing.T) {
 
 	p.run("show", id).exits(0).prints(id, "completed", "20 in, 10 out", "| Go.", `add {"a":20,"b":22}`, "| 42", "panic: jammed", "main.explode", "| Done.")
 	equal(t, "events", p.run("show", id[:len(id)-3], "--json").exits(0).stdout, live.stdout)
+	equal(t, "events", p.run("show", id[len(id)-5:], "--json").exits(0).stdout, live.stdout)
 	p.run("show", "run_none").exits(2).notes("no run", "foundry runs")
 }
 

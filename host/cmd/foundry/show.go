@@ -18,7 +18,7 @@ func (c *cli) showCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "show RUN",
 		Short:             "Show a stored run, step by step",
-		Long:              "Show a stored run, step by step. RUN is its id, the start of that, or \"last\".\nWith --json, print its events, one to a line.",
+		Long:              "Show a stored run, step by step. RUN is its id, the start or the end of that, or \"last\".\nWith --json, print its events, one to a line.",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: c.completeRuns,
 		RunE:              c.onStored(c.showRun),

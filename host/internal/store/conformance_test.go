@@ -67,6 +67,8 @@ func TestRunsAreListedAndSteered(t *testing.T) {
 			{RunQuery{Owner: "ann", Status: run.Running, ConversationID: "c"}, []string{a}},
 			{RunQuery{ParentRunID: a}, []string{b}},
 			{RunQuery{IDPrefix: b[:len(b)-1]}, []string{b}},
+			{RunQuery{IDSuffix: b[len(b)-6:]}, []string{b}},
+			{RunQuery{IDSuffix: b[:len(b)-1]}, nil},
 			{RunQuery{Search: "FIND École"}, []string{a}},
 			{RunQuery{Search: "école"}, nil},
 		} {

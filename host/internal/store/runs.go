@@ -49,6 +49,8 @@ type RunQuery struct {
 	IDPrefix, ConversationID, InstanceID, Agent, Owner string
 	Status                                             run.Status
 	Unfinished                                         bool
+	// IDSuffix has no index, so it reads every run.
+	IDSuffix string
 	// Search is a text that the id, agent, message, output or error holds.
 	Search string
 	// Brief cuts the message and the output short.
@@ -68,7 +70,7 @@ func (s *Store) Runs(_ context.Context, q RunQuery) ([]run.Run, error) {
 	f.equal("r.status", string(q.Status))
 	if q.ParentRunID != "" {
 		f.equal("r.parent_id", q.ParentRunID)
-	} else if q.IDPrefix+q.ConversationID == "" {
+	} else if q.IDPrefix+q.IDSuffix+q.ConversationID == "" {
 		f.conditions = append(f.conditions, "r.root_id = r.id")
 	}
 	if q.Unfinished {
@@ -76,6 +78,9 @@ func (s *Store) Runs(_ context.Context, q RunQuery) ([]run.Run, error) {
 	}
 	if q.IDPrefix != "" {
 		f.add("r.id >= ? AND r.id < ? || '~'", q.IDPrefix)
+	}
+	if q.IDSuffix != "" {
+		f.add("instr(r.id || ' ', ? || ' ') > 0", q.IDSuffix)
 	}
 	f.equalBroadly("r.instance_id", q.InstanceID)
 	f.equalBroadly("r.agent", q.Agent)
