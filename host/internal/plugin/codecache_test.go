@@ -12,21 +12,21 @@ import (
 	"foundry/host/internal/testenv"
 )
 
-// probeEntry returns a copy of the probe's entry in the cache, and the file of its native code.
-func probeEntry(t *testing.T) (entry, native string) {
+// probeEntry returns a copy of the probe's entry in the cache, and the files of its native code.
+// There are two if the real binary has loaded the probe, since a test's wazero has another folder.
+func probeEntry(t *testing.T) (entry string, native []string) {
 	entry = t.TempDir()
 	shared := loadProbe(t).compiled.entry
 	names := nativeFiles(shared)
 	if len(names) == 0 {
 		t.Skip("wazero has no compiler for this system")
 	}
-	var largest int
 	for _, name := range append(names, guardedFile) {
 		data := readFile(t, filepath.Join(shared, name))
 		file := testenv.WriteFile(t, entry, name, data)
 		testenv.WriteFile(t, entry, name+sumSuffix, readFile(t, filepath.Join(shared, name+sumSuffix)))
-		if len(data) > largest {
-			largest, native = len(data), file
+		if len(data) > len(probe.Record.Body) {
+			native = append(native, file)
 		}
 	}
 	return entry, native
@@ -53,8 +53,10 @@ func TestHollowModuleIsUsedOnlyWithItsCode(t *testing.T) {
 		if size := len(readFile(t, filepath.Join(entry, guardedFile))); size >= len(probe.Record.Body) {
 			t.Fatalf("the guarded form has %d bytes, so it is not hollow", size)
 		}
-		if err := damage(native); err != nil {
-			t.Fatal(err)
+		for _, file := range native {
+			if err := damage(file); err != nil {
+				t.Fatal(err)
+			}
 		}
 		// The second time, the traps that wazero has compiled may be there.
 		for range 2 {
