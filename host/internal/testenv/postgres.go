@@ -126,6 +126,8 @@ func postgresPrograms(t testing.TB) string {
 	if runtime.GOOS == "windows" {
 		t.Skip("this test starts PostgreSQL, which it can do only on Unix")
 	}
+	Program(t, "sh")
+	Program(t, "rm")
 	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
 	if _, err := exec.LookPath("initdb"); err != nil && len(debian) > 0 {
 		return filepath.Dir(slices.Max(debian))
