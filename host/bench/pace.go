@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"foundry/host/internal/wait"
 )
 
 // together calls do from runsAtOnce goroutines for as long as more says, given how many
@@ -53,10 +55,8 @@ func until(ctx context.Context, holds func() (bool, error)) error {
 }
 
 func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-		return nil
-	case <-ctx.Done():
+	if !wait.For(ctx, length) {
 		return context.Cause(ctx)
 	}
+	return nil
 }
