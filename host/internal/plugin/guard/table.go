@@ -4,7 +4,7 @@ import "slices"
 
 // A lazyTable is a Go module's table of functions, whose slots are filled as they are
 // first called. Go lists every function there, and wazero allocates for each in every
-// instance, though a call of a plugin needs about a hundred.
+// instance, whether or not it is ever called.
 //
 // Each call_indirect becomes a call of the indirect function, which looks an empty slot
 // up before it makes that call. The module cannot see this, since it has no other way to
